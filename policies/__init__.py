@@ -1,0 +1,1 @@
+"""The vocabulary and every decision. Nothing here does I/O or reads a clock."""

@@ -1,0 +1,220 @@
+"""Every reason why something waits. The same values decide, and explain the decision."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar
+
+from policies.holds import Hold
+from policies.value import Value
+
+
+class Party(StrEnum):
+    REVIEWER = "a reviewer"
+    PERSON = "a person"
+    OPERATOR = "the operator"
+    CI = "CI"
+    WORKER = "the worker"
+
+
+class _OnReviewer:
+    on: ClassVar = Party.REVIEWER
+
+
+class _OnPerson:
+    on: ClassVar = Party.PERSON
+
+
+class _OnOperator:
+    on: ClassVar = Party.OPERATOR
+
+
+class _OnCI:
+    on: ClassVar = Party.CI
+
+
+class _OnWorker:
+    on: ClassVar = Party.WORKER
+
+
+class Discounted(Value):
+    """An approval that does not count, and why."""
+
+    class Why(StrEnum):
+        BOT = "is a bot"
+        AUTHOR = "wrote part of this change"
+        NO_ACCESS = "is not known to have write access (see `people.maintainers`)"
+        OTHER_BASE = "approved it for another base branch"
+
+    who: str
+    why: Why
+
+
+class NeedsApproval(Value, _OnReviewer):
+    missing: int = 1
+    discounted: tuple[Discounted, ...] = ()
+
+
+class ChangedSinceApproval(Value, _OnReviewer):
+    who: str
+    difference: str
+
+
+class ApprovalDropped(Value, _OnReviewer):
+    who: str
+    review: str
+
+
+class ChangesRequested(Value, _OnReviewer):
+    who: str
+
+
+class NoChecks(Value, _OnCI):
+    pass
+
+
+class OnlySkippedChecks(Value, _OnCI):
+    pass
+
+
+class PendingCheck(Value, _OnCI):
+    name: str
+
+
+class MissingCheck(Value, _OnCI):
+    name: str
+    until: datetime | None = None
+    """When a merely customary check stops blocking."""
+
+
+class CancelledCheck(Value, _OnCI):
+    name: str
+
+
+class RedCheck(Value, _OnCI):
+    name: str
+    url: str
+
+
+class OwnCheck(Value, _OnCI):
+    name: str
+
+
+class Draft(Value, _OnPerson):
+    pass
+
+
+class NotOpen(Value, _OnPerson):
+    pass
+
+
+class WrongBase(Value, _OnPerson):
+    expected: str
+
+
+class NothingToMerge(Value, _OnPerson):
+    pass
+
+
+class Conflicts(Value, _OnWorker):
+    paths: tuple[str, ...]
+
+
+class BehindBase(Value, _OnWorker):
+    pass
+
+
+class QueuedBehind(Value, _OnWorker):
+    pull: str
+
+
+class MergingOff(Value, _OnPerson):
+    pass
+
+
+class CardClosed(Value, _OnPerson):
+    pass
+
+
+class CardElsewhere(Value, _OnPerson):
+    pass
+
+
+class MovedByBot(Value, _OnPerson):
+    who: str
+
+
+class AwaitsAnswer(Value, _OnPerson):
+    pass
+
+
+class WaitsForCard(Value, _OnPerson):
+    key: str
+    url: str
+
+
+class BuiltOn(Value, _OnPerson):
+    pull: str
+
+
+class UnreadableDependency(Value, _OnPerson):
+    pass
+
+
+class DependencyCycle(Value, _OnPerson):
+    keys: tuple[str, ...]
+
+
+class WaitsForSlot(Value, _OnWorker):
+    pass
+
+
+class AgentAtWork(Value, _OnWorker):
+    pass
+
+
+class OnHold(Value, _OnOperator):
+    hold: Hold
+
+
+class WriteRefused(Value, _OnOperator):
+    reason: str
+
+
+class Unreachable(Value, _OnOperator):
+    reason: str
+
+
+Blocker = (
+    NeedsApproval
+    | ChangedSinceApproval
+    | ApprovalDropped
+    | ChangesRequested
+    | NoChecks
+    | OnlySkippedChecks
+    | PendingCheck
+    | MissingCheck
+    | CancelledCheck
+    | RedCheck
+    | OwnCheck
+    | Draft
+    | NotOpen
+    | WrongBase
+    | NothingToMerge
+    | Conflicts
+    | BehindBase
+    | QueuedBehind
+    | MergingOff
+    | CardClosed
+    | CardElsewhere
+    | MovedByBot
+    | AwaitsAnswer
+    | WaitsForCard
+    | BuiltOn
+    | UnreadableDependency
+    | DependencyCycle
+    | WaitsForSlot
+    | AgentAtWork
+    | OnHold
+    | WriteRefused
+    | Unreachable
+)

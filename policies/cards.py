@@ -1,0 +1,59 @@
+"""Cards and their places on the board."""
+
+from enum import StrEnum
+
+from policies.threads import Message
+from policies.value import Value
+
+
+class Column(StrEnum):
+    """The part that a column plays. The settings give each its name on the board."""
+
+    AI = "ai"
+    IN_PROGRESS = "in_progress"
+    QUESTIONS = "questions"
+    TESTING = "testing"
+    DONE = "done"
+    OTHER = "other"
+
+
+class Place(Value):
+    """A card's column, and how far from its top."""
+
+    column: Column
+    rank: int = 0
+
+
+class Position(Value):
+    """A column and the move that put a card there. Out and back in is a new position."""
+
+    column: Column
+    move: str
+
+
+class Dependency(Value):
+    key: str
+    """Empty if the bot may not read the card."""
+    open: bool
+    url: str = ""
+    here: bool = True
+    """Whether the card belongs to this project."""
+
+
+class Card(Value):
+    key: str
+    description: Message
+    open: bool = True
+    place: Place = Place(Column.OTHER)
+    move: str = ""
+    moved_by: str = ""
+    reopenings: int = 0
+    dependencies: tuple[Dependency, ...] = ()
+
+    @property
+    def column(self) -> Column:
+        return self.place.column
+
+    @property
+    def position(self) -> Position:
+        return Position(self.column, self.move)

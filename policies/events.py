@@ -1,0 +1,29 @@
+"""What reaches a job through the inbox."""
+
+from policies.sessions import Ending, Kept
+from policies.threads import Message
+from policies.value import Value
+from policies.writes import Receipt, Write
+
+
+class Said(Value):
+    message: Message
+    summons: bool = False
+    """It mentions the bot, and this job is the one to answer."""
+
+
+class SessionEnded(Value):
+    session: str
+    ending: Ending
+    kept: Kept | None = None
+    heard: frozenset[str] = frozenset()
+    """The keys of the messages that reached the model."""
+    screenshots: tuple[str, ...] = ()
+
+
+class WriteEnded(Value):
+    write: Write
+    receipt: Receipt
+
+
+Event = Said | SessionEnded | WriteEnded

@@ -1,0 +1,80 @@
+"""Conditions that stop a whole class of work. Each yields a blocker and one alert."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from policies.value import Value
+
+SHORTEST_PAUSE = timedelta(seconds=5)
+LONGEST_PAUSE = timedelta(minutes=10)
+PATIENCE = timedelta(minutes=10)
+
+
+class Scope(StrEnum):
+    SESSIONS = "sessions"
+    NEW_CARDS = "new cards"
+    REPAIRS = "repairs"
+    MERGING = "merging"
+
+
+class Reason(StrEnum):
+    USAGE_LIMIT = "usage_limit"
+    WINDOW_SHARE = "window_share"
+    BAD_KEY = "bad_key"
+    NO_CREDIT = "no_credit"
+    THROTTLED = "throttled"
+    MODEL_DOWN = "model_down"
+    CANNOT_RUN = "cannot_run"
+    RED_BASE = "red_base"
+    FAILING_ALIKE = "failing_alike"
+    UNTESTED_BASE = "untested_base"
+
+
+SCOPES = {
+    Reason.WINDOW_SHARE: Scope.NEW_CARDS,
+    Reason.RED_BASE: Scope.REPAIRS,
+    Reason.FAILING_ALIKE: Scope.REPAIRS,
+    Reason.UNTESTED_BASE: Scope.MERGING,
+}
+ENDS_BY_THE_CLOCK = {Reason.USAGE_LIMIT, Reason.WINDOW_SHARE}
+OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN}
+
+
+class Hold(Value):
+    reason: Reason
+    since: datetime
+    until: datetime | None = None
+    """When work may be tried again. Unless the clock ends it, only a success lifts the hold."""
+    subject: str = ""
+    detail: str = ""
+
+    @property
+    def scope(self) -> Scope:
+        return SCOPES.get(self.reason, Scope.SESSIONS)
+
+    @property
+    def key(self) -> str:
+        return f"{self.reason}:{self.subject}"
+
+    def in_force(self, now: datetime) -> bool:
+        return self.until is None or now < self.until
+
+    def deserves_alert(self, now: datetime) -> bool:
+        if self.reason in ENDS_BY_THE_CLOCK:
+            return self.in_force(now)
+        return self.reason not in OFTEN_BRIEF or (self.until or now) - self.since > PATIENCE
+
+
+def holding(holds: Iterable[Hold], now: datetime, *scopes: Scope) -> tuple[Hold, ...]:
+    return tuple(hold for hold in holds if hold.scope in scopes and hold.in_force(now))
+
+
+def renewed(hold: Hold, earlier: Hold | None) -> Hold:
+    """A hold that has come back. Without a stated end, it pauses for as long as it has lasted."""
+    since = earlier.since if earlier else hold.since
+    pause = min(max(hold.since - since, SHORTEST_PAUSE), LONGEST_PAUSE)
+    if hold.reason in ENDS_BY_THE_CLOCK and hold.until:
+        # A reset time in the past (clocks differ) must not turn into a tight loop.
+        return hold.but(until=max(hold.until, hold.since + SHORTEST_PAUSE))
+    return hold.but(since=since, until=hold.since + pause)

@@ -1,0 +1,234 @@
+"""A card's job: from the Ai column to Done. A person's move always wins."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from policies import blockers as b
+from policies.cards import Card, Column
+from policies.dependencies import Needs
+from policies.events import Event
+from policies.jobs import questions, rounds, upkeep
+from policies.jobs.decision import Decision
+from policies.jobs.listening import absorb, owe
+from policies.jobs.publishing import publishing
+from policies.jobs.work import (
+    Claiming,
+    Leaving,
+    Publishing,
+    Question,
+    Queued,
+    Resting,
+    Situation,
+    Work,
+    Working,
+)
+from policies.notices import DependencyAbandoned, Waiting
+from policies.pulls import PullRequest, PullState
+from policies.sessions import Assume, Build, Respond, Task
+from policies.threads import Thread
+from policies.timelog import seconds_worked
+from policies.writes import CloseCard, Discard, LogTime, Move, Replay, Sticky
+
+
+class CardFacts(Situation):
+    card: Card | None = None
+    """None if it was deleted."""
+    needs: Needs = Needs()
+    may_stack: bool = True
+    stacked_on: PullState | None = None
+    time_factor: float | None = None
+
+
+def step(work: Work, facts: CardFacts, events: Sequence[Event], now: datetime) -> Decision[Work]:
+    work, acknowledgements = absorb(work, events, now)
+    if facts.card:
+        work = _read_description(work, facts.card, facts)
+    return rounds.with_session(_explained(_decide(work, facts, now)), acknowledgements)
+
+
+def holds_back(work: Work, facts: CardFacts) -> Iterator[b.Blocker]:
+    """The card's own reasons why its pull request may not land."""
+    own = tuple(upkeep.holds_back(work, facts))
+    if facts.card is None or not facts.card.open:
+        yield b.CardClosed()
+    elif facts.card.column not in (Column.TESTING, Column.DONE) and not own:
+        yield b.CardElsewhere()
+    yield from own
+    yield from facts.needs.blockers
+
+
+def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
+    card, phase = facts.card, work.phase
+    merged = facts.pull_state is PullState.MERGED
+    held = card is not None and card.open and card.position == work.claim and not merged
+    if isinstance(phase, Working):
+        phase = phase if held else phase.but(withdrawn=True)
+        return rounds.working(work.but(phase=phase), phase, facts, now)
+    if merged and facts.pull and not (isinstance(phase, Publishing) and phase.opened):
+        return _finish(work, facts, facts.pull.pull, now)
+    match phase:
+        case Publishing() if held or phase.pushed or phase.opened:
+            return publishing(work, phase, facts, now)
+        case Publishing():
+            return rounds.withdraw(work)
+        case Claiming(task) if card and _is_claimed(card, facts):
+            return _begin(work, task, card, facts, now)
+        case Leaving(to) if card and card.position == work.claim and card.column is not to:
+            return _move(work, card, to, now)
+        case Leaving() | Claiming():
+            return work.then(Resting())
+        case Resting() | Queued():
+            return _rest(work, facts, now)
+
+
+def _read_description(work: Work, card: Card, facts: CardFacts) -> Work:
+    """A stranger's text counts only as it stood when someone moved the card to Ai."""
+    text, known = card.description, work.description
+    handed_over = card.column is Column.AI and card.move != work.handed_over
+    if handed_over:
+        work = work.but(handed_over=card.move)
+    if not (handed_over or facts.trust.obeys(text.author)):
+        return work
+    if known is None:
+        return work.but(description=text)
+    if known.content == text.content:
+        return work
+    edited = text.but(revision=known.revision + 1, edited=True)
+    return owe(work, edited).but(description=edited)
+
+
+def _is_claimed(card: Card, facts: CardFacts) -> bool:
+    return card.column is Column.IN_PROGRESS and card.moved_by == facts.trust.me
+
+
+def _rest(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
+    card = facts.card
+    if not work.engaged:
+        work = work.but(owed=())  # A first session reads the whole thread anyway.
+    if card is None or not card.open:
+        decision = upkeep.idle(work, facts)
+        if decision.asleep and work.claim and work.engaged and not work.kept:
+            return work.but(claim=None).then(Resting(), Discard(work.name))
+        return decision
+    asked = work.question
+    work = questions.notice_pushes(work.but(claim=card.position), facts)
+    if asked and not work.question and card.column is Column.QUESTIONS:
+        return work.then(Leaving(Column.TESTING))
+    decision = _wanted(work, card, facts, now)
+    work = decision.state
+    if not isinstance(work.phase, Queued):
+        return decision
+    if card.column is Column.TESTING or _is_claimed(card, facts):
+        if facts.turn:
+            return _begin(work, work.phase.task, card, facts, now)
+    elif work.refusal and now < work.refusal.until:
+        return work.wait(b.WriteRefused(work.refusal.reason), until=work.refusal.until)
+    elif facts.turn:
+        claim = Move(card.key, card.position, Column.IN_PROGRESS)
+        return work.then(Claiming(work.phase.task), claim)
+    return rounds.queued(work, facts, now)
+
+
+def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision[Work]:
+    """What the card's column asks for."""
+    if card.column in (Column.AI, Column.QUESTIONS) and (
+        agreed := questions.agreement(work, facts.trust)
+    ):
+        return agreed
+    match card.column:
+        case Column.AI if not facts.trust.is_person(card.moved_by):
+            return work.wait(b.MovedByBot(card.moved_by))
+        case Column.AI:
+            return _ask_about_dependencies(work, facts) or _start(work, facts)
+        case Column.IN_PROGRESS if _is_claimed(card, facts):
+            return work.then(Queued(Build()))
+        case Column.QUESTIONS if work.requests:
+            return work.then(Queued(Respond()))
+        case Column.QUESTIONS if work.question:
+            return work.wait(b.AwaitsAnswer())
+        case Column.TESTING if work.engaged:
+            work = questions.released(work) if work.question else work
+            return (
+                _ask_about_dependencies(work, facts)
+                or _unstack(work, facts)
+                or upkeep.upkeep(work, facts, now)
+            )
+        case Column.DONE if work.question:
+            return questions.released(work).then(Resting())
+        case Column.DONE:
+            return _unstack(work, facts) or upkeep.idle(work, facts)
+        case _:
+            return upkeep.idle(work, facts)
+
+
+def _start(work: Work, facts: CardFacts) -> Decision[Work]:
+    can_stack = facts.may_stack and facts.needs.stack
+    if facts.needs.blockers and not (can_stack or work.kept or work.on_forge):
+        return work.wait(*facts.needs.blockers)
+    if work.question and work.question.recommendation and not work.requests:
+        return work.then(Queued(Assume(work.question.recommendation)))
+    return work.then(Queued(Build()))
+
+
+def _begin(work: Work, task: Task, card: Card, facts: CardFacts, now: datetime) -> Decision[Work]:
+    if not (work.kept or work.on_forge):
+        work = work.but(stack=facts.needs.stack if facts.may_stack else None)
+    return rounds.begin(work.but(claim=card.position), task, facts, card.key, now)
+
+
+def _ask_about_dependencies(work: Work, facts: CardFacts) -> Decision[Work] | None:
+    abandoned = list(facts.needs.abandoned)
+    if work.stack and facts.stacked_on in (PullState.CLOSED, None):
+        abandoned.append(work.stack.card)
+    for key in abandoned:
+        stacked = work.stack is not None and work.stack.card == key
+        if stacked or Thread("card", key) not in work.asked_about:
+            asking = work.but(
+                asked_about=work.asked_about | {Thread("card", key)},
+                stack=None if stacked else work.stack,
+            )
+            advice = "Go on without the dependency, and keep only what this card needs of it."
+            return asking.ask(DependencyAbandoned(key), Question(advice))
+    return None
+
+
+def _unstack(work: Work, facts: CardFacts) -> Decision[Work] | None:
+    if work.stack and facts.stacked_on is PullState.MERGED and facts.pull:
+        return work.then(Resting(), Replay(work.branch, facts.pull.pull.head, work.stack.commit))
+    return None
+
+
+def _move(work: Work, card: Card, to: Column, now: datetime) -> Decision[Work]:
+    if work.refusal and now < work.refusal.until:
+        blockers: tuple[b.Blocker, ...] = (b.WriteRefused(work.refusal.reason),)
+        return Decision(work, blockers={work.home: blockers}, wake=work.refusal.until)
+    return Decision(work, (Move(card.key, card.position, to),))
+
+
+def _finish(work: Work, facts: CardFacts, pull: PullRequest, now: datetime) -> Decision[Work]:
+    fresh, writes = upkeep.wind_up(work, pull)
+    card = facts.card
+    if card is None:
+        return fresh.then(Resting(), *writes)
+    if facts.time_factor and work.started:
+        # Commit dates are the agent's word, so they count only within the job's own life.
+        activity = (min(max(moment, work.started), now) for moment in pull.activity)
+        seconds = seconds_worked(activity, facts.time_factor)
+        writes.append(LogTime(card.key, seconds))
+    if card.open:
+        writes.append(CloseCard(card.key, card.reopenings))
+    return fresh.but(claim=card.position).then(Leaving(Column.DONE), *writes)
+
+
+def _explained(decision: Decision[Work]) -> Decision[Work]:
+    """A card that is passed over says why, in one comment that is kept current."""
+    work = decision.state
+    shown = b.WaitsForCard | b.UnreadableDependency | b.DependencyCycle | b.MovedByBot
+    reasons = tuple(
+        each for each in decision.blockers.get(work.home, ()) if isinstance(each, shown)
+    )
+    if not reasons and not work.explained:
+        return decision
+    writes = (*decision.writes, Sticky(work.home, "waiting", Waiting(reasons)))
+    return replace(decision, state=work.but(explained=bool(reasons)), writes=writes)

@@ -1,0 +1,44 @@
+"""What a step function returns."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Generic, TypeVar
+
+from policies.blockers import Blocker
+from policies.sessions import SessionSpec
+from policies.threads import Thread
+from policies.value import Value
+from policies.writes import Write
+
+S = TypeVar("S", covariant=True)
+
+
+@dataclass(frozen=True)
+class Decision(Generic[S]):
+    """The driver commits all of this at once, with the events that led to it.
+
+    The job steps again only when its writes have ended and its threads were read after that,
+    so a step never sees facts that are older than its own writes.
+    """
+
+    state: S
+    writes: tuple[Write, ...] = ()
+    sessions: tuple[SessionSpec, ...] = ()
+    """The sessions that should run now. Any other of the job's is stopped."""
+    blockers: dict[Thread, tuple[Blocker, ...]] = field(default_factory=dict)
+    wake: datetime | None = None
+    asleep: bool = False
+    """Nothing needs watching until someone touches the job's card or pull request."""
+
+
+class Refusal(Value):
+    """A write that a service refused, and when to try it again."""
+
+    reason: str
+    until: datetime
+    count: int = 1
+
+    @staticmethod
+    def after(earlier: "Refusal | None", reason: str, now: datetime) -> "Refusal":
+        count = earlier.count + 1 if earlier else 1
+        return Refusal(reason, now + timedelta(seconds=0.25 * 2 ** min(count, 11)), count)

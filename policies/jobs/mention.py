@@ -1,0 +1,63 @@
+"""The job that answers mentions in one thread. It may open a pull request, and moves no card."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from policies.blockers import AwaitsAnswer
+from policies.events import Event, Said
+from policies.jobs import questions, rounds, upkeep
+from policies.jobs.decision import Decision
+from policies.jobs.listening import absorb
+from policies.jobs.publishing import publishing
+from policies.jobs.work import Leaving, Publishing, Queued, Resting, Situation, Work, Working
+from policies.pulls import PullState
+from policies.sessions import AnswerMention
+from policies.threads import Message
+from policies.writes import Discard
+
+
+class MentionFacts(Situation):
+    description: Message | None = None
+    may_write: bool = True
+    """False while the thread's card has a session of its own, or is about to."""
+
+
+def step(work: Work, facts: MentionFacts, events: Sequence[Event], now: datetime) -> Decision[Work]:
+    work, acknowledgements = absorb(work, events, now)
+    if work.description is None or any(isinstance(e, Said) and e.summons for e in events):
+        # By mentioning the bot, a trusted person hands over the text, whoever wrote it.
+        work = work.but(description=facts.description)
+    return rounds.with_session(_decide(work, facts, now), acknowledgements)
+
+
+def _decide(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
+    match work.phase:
+        case Working() as phase:
+            return rounds.working(work, phase, facts, now)
+        case _ if facts.pull and facts.pull_state is PullState.MERGED:
+            fresh, writes = upkeep.wind_up(work, facts.pull.pull)
+            return fresh.then(Resting(), *writes)
+        case Publishing() as phase:
+            return publishing(work, phase, facts, now)
+        case Leaving() if not (work.question or work.on_forge):
+            # It was only an answer: the thread holds all that the next one needs.
+            return work.but(kept=None, branch="").then(Resting(), Discard(work.name))
+        case _:
+            return _rest(questions.notice_pushes(work, facts), facts, now)
+
+
+def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
+    if agreed := questions.agreement(work, facts.trust):
+        return agreed
+    if any(message.thread == work.home for message in work.requests):
+        decision = work.then(Queued(AnswerMention(facts.may_write)))
+    elif work.question and not work.requests:
+        return upkeep.idle(work, facts, AwaitsAnswer())
+    else:
+        decision = upkeep.upkeep(work, facts, now)
+    work = decision.state
+    if not isinstance(work.phase, Queued):
+        return decision
+    if not facts.turn:
+        return rounds.queued(work, facts, now)
+    return rounds.begin(work, work.phase.task, facts, f"mention-{work.home.id}", now)

@@ -1,0 +1,56 @@
+"""The ways in which a question gets its answer."""
+
+import re
+
+from policies.jobs.decision import Decision
+from policies.jobs.work import Attempts, Question, Situation, Work
+from policies.pulls import PullState
+from policies.threads import Message
+from policies.trust import Trust
+
+_AGREEMENT = re.compile(r"\W*(@\S+\W+)?(yes\W+)?((i )?agreed?|(i )?approved?|yes)\W*", re.I)
+
+
+def agreement(work: Work, trust: Trust) -> Decision[Work] | None:
+    """Go on publishing, if a maintainer agreed to the guarded diff that the question showed."""
+    question = work.question
+    if not (question and question.withheld and work.kept and work.kept.guarded):
+        return None
+    agreeing = [message for message in work.requests if _agrees(message, question, trust)]
+    if not agreeing:
+        return None
+    return work.but(
+        question=None,
+        agreed=work.kept.guarded.digest,
+        owed=tuple(message for message in work.owed if message not in agreeing),
+        summons=work.summons - {message.id for message in agreeing},
+    ).then(question.withheld)
+
+
+def _agrees(message: Message, question: Question, trust: Trust) -> bool:
+    return (
+        trust.is_maintainer(message.author)
+        # Writers can edit each other's comments, so an edited one proves nothing.
+        and not (message.edited or message.revision)
+        and question.asked_at is not None
+        and message.at >= question.asked_at
+        and _AGREEMENT.fullmatch(message.text) is not None
+    )
+
+
+def released(work: Work) -> Work:
+    """A person acted instead of replying."""
+    asked_about = work.asked_about - {work.pull_thread}
+    return work.but(question=None, attempts=Attempts(), asked_about=asked_about)
+
+
+def notice_pushes(work: Work, facts: Situation) -> Work:
+    """A person's push resets the attempts. Like a reopening, it answers a parked pull request."""
+    if facts.pull is None or facts.pull_state is not PullState.OPEN:
+        return work
+    pushes = [push.id for push in facts.pull.pull.pushes if facts.trust.is_person(push.by)]
+    pushed = bool(pushes) and pushes[-1] != work.last_push
+    if pushed:
+        work = work.but(last_push=pushes[-1], attempts=Attempts())
+    about = work.question.about_pull if work.question else None
+    return released(work) if about is PullState.CLOSED or (about and pushed) else work

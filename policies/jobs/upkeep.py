@@ -1,0 +1,123 @@
+"""What an open pull request needs from the job that owns its branch, most pressing first."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from policies import blockers as b
+from policies.holds import Reason
+from policies.jobs.decision import Decision
+from policies.jobs.work import Question, Queued, Reruns, Resting, Situation, Work
+from policies.notices import ClosedUnmerged, LeftOver, Status, StillConflicts, StillRed
+from policies.pulls import Check, CheckState, PullFacts, PullRequest, PullState
+from policies.sessions import FixChecks, ResolveConflicts, Respond
+from policies.threads import Thread
+from policies.writes import (
+    Comment,
+    DeleteBranch,
+    Discard,
+    Rerun,
+    SetLabel,
+    Sticky,
+    UpdateBranch,
+    Write,
+)
+
+CONFLICT_ATTEMPTS = 3
+FIX_ATTEMPTS = 3
+INCIDENT_PAUSE = timedelta(minutes=30)
+INCIDENT_RERUNS = 12
+
+
+def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
+    if work.requests:
+        return work.then(Queued(Respond()))
+    if facts.pull is None or facts.pull_state is not PullState.OPEN:
+        if work.pull_thread is None or work.pull_thread in work.asked_about:
+            return idle(work, facts)
+        question = Question("Open a new pull request.", about_pull=PullState.CLOSED)
+        asking = work.but(asked_about=work.asked_about | {work.pull_thread})
+        return asking.ask(ClosedUnmerged(work.pull_thread.id), question)
+    # A branch that is built on another shares its conflicts, and gets their repair with it.
+    if facts.pull.conflicts and not work.stack:
+        if work.attempts.conflicts < CONFLICT_ATTEMPTS:
+            return work.then(Queued(ResolveConflicts(facts.pull.conflicts)))
+        notice = StillConflicts(facts.pull.conflicts, work.attempts.conflicts)
+        return work.ask(notice, Question(about_pull=PullState.OPEN))
+    return _checks(work, facts, facts.pull, now)
+
+
+def idle(work: Work, facts: Situation, *blockers: b.Blocker) -> Decision[Work]:
+    """Nothing to do. Only an open pull request is still worth watching."""
+    asleep = facts.pull_state is not PullState.OPEN
+    return Decision(work.but(phase=Resting()), blockers={work.home: blockers}, asleep=asleep)
+
+
+def _checks(work: Work, facts: Situation, pull: PullFacts, now: datetime) -> Decision[Work]:
+    head = pull.pull.head
+    red = pull.checks_that(CheckState.FAILED, CheckState.CANCELLED)
+    if not red or pull.checks_that(CheckState.PENDING):
+        return work.wait()
+    if work.reruns.head != head:
+        work = work.but(reruns=Reruns(head))
+    if facts.excuses:
+        return _sit_out(work, facts, red, now)
+    if work.reruns.excused:
+        # The incident is over, so this result is out of date. The fix may be on the base.
+        if not pull.behind or pull.conflicts:
+            work = work.but(reruns=Reruns(head))
+        elif work.refusal and now < work.refusal.until:
+            return work.wait(b.WriteRefused(work.refusal.reason), until=work.refusal.until)
+        else:
+            return work.then(Resting(), UpdateBranch(pull.pull.id, work.branch, head, pull.tip))
+    if untried := [c for c in red if c.can_rerun and c.name not in work.reruns.checks]:
+        reruns = work.reruns.but(checks=work.reruns.checks | {c.name for c in untried})
+        return work.but(reruns=reruns).then(Resting(), *(Rerun(head, c) for c in untried))
+    failed = pull.checks_that(CheckState.FAILED)
+    if not failed:
+        return work.wait()
+    if work.attempts.fixes < FIX_ATTEMPTS and work.attempts.fixed_head != head:
+        return work.then(Queued(FixChecks(head, failed)))
+    return work.ask(StillRed(failed, work.attempts.fixes), Question(about_pull=PullState.OPEN))
+
+
+def _sit_out(work: Work, facts: Situation, red: tuple[Check, ...], now: datetime) -> Decision[Work]:
+    """Spend no attempt. Only a new run can show that an outside cause has passed."""
+    reruns = work.reruns
+    outside = any(hold.reason is Reason.FAILING_ALIKE for hold in facts.excuses)
+    if reruns.next is None:
+        reruns = reruns.but(excused=1, next=now + INCIDENT_PAUSE)
+    if not outside or reruns.excused > INCIDENT_RERUNS:
+        return work.but(reruns=reruns).wait()
+    if reruns.next and now < reruns.next:
+        return work.but(reruns=reruns).wait(until=reruns.next)
+    reruns = reruns.but(excused=reruns.excused + 1, next=now + INCIDENT_PAUSE)
+    again = (Rerun(reruns.head, check) for check in red if check.can_rerun)
+    return work.but(reruns=reruns).then(Resting(), *again)
+
+
+def holds_back(work: Work, facts: Situation) -> Iterator[b.Blocker]:
+    """The owner's own reasons why its pull request may not land."""
+    if work.question:
+        yield b.AwaitsAnswer()
+    elif isinstance(work.phase, Queued):
+        yield b.WaitsForSlot()
+    elif not isinstance(work.phase, Resting) or work.requests:
+        yield b.AgentAtWork()
+    if work.stack:
+        yield b.BuiltOn(work.stack.pull)
+    yield from (b.OnHold(hold) for hold in facts.excuses)
+
+
+def wind_up(work: Work, pull: PullRequest) -> tuple[Work, list[Write]]:
+    """After a merge: a clean slate, and the writes that tidy up. Unpushed work stays."""
+    writes: list[Write] = [
+        Sticky(Thread("pull", pull.id), "status", Status(merged=True)),
+        SetLabel(pull.id, None, pull.labels),
+        DeleteBranch(work.branch, pull.head),
+    ]
+    if work.kept or work.requests:
+        left = LeftOver(pull.id, work.kept.commit if work.kept else None, work.requests)
+        writes.append(Comment(work.home, left))
+    if not work.kept:
+        writes.append(Discard(work.name))
+    return Work(work.home, work.name, sessions=work.sessions), writes

@@ -1,0 +1,208 @@
+"""The state of a job that owns a branch: a card's, or a mention's."""
+
+from datetime import datetime
+
+from policies.blockers import Blocker
+from policies.cards import Column, Position
+from policies.holds import Hold
+from policies.incidents import excuses
+from policies.jobs.decision import Decision, Refusal
+from policies.notices import Notice, Stack
+from policies.pulls import PullFacts, PullState
+from policies.result import Result
+from policies.sessions import Ending, Failed, Kept, Task
+from policies.threads import Anchor, Form, Message, Thread
+from policies.trust import Trust
+from policies.value import Value
+from policies.writes import Comment, Receipt, Write
+
+
+class Resting(Value):
+    pass
+
+
+class Queued(Value):
+    """There is work to do once a slot is free."""
+
+    task: Task
+
+
+class Claiming(Value):
+    """The card is on its way to In Progress."""
+
+    task: Task
+
+
+class Working(Value):
+    task: Task
+    setback: Failed | None = None
+    """The failure that this session is the one retry of."""
+    ending: Ending | None = None
+    withdrawn: bool = False
+    """A person took the card: the session is to stop, and its work to be kept."""
+
+
+class Publishing(Value):
+    task: Task
+    result: Result
+    setback: Failed | None = None
+    pushed: Kept | None = None
+    opened: bool = False
+    snag: Receipt | None = None
+
+
+class Leaving(Value):
+    """The outcome is posted. A card now goes to its column."""
+
+    to: Column
+
+
+Phase = Resting | Queued | Claiming | Working | Publishing | Leaving
+
+
+class Question(Value):
+    """What the job waits to hear from a person."""
+
+    recommendation: str = ""
+    asked_at: datetime | None = None
+    known: frozenset[str] = frozenset()
+    """Messages that were owed already, and so are no reply."""
+    withheld: Publishing | None = None
+    """What goes ahead once a maintainer agrees to the guarded part of the kept commits."""
+    about_pull: PullState | None = None
+    """Set if a push or a reopening answers it too: the pull request's state when asked."""
+
+
+class Attempts(Value):
+    """Repairs since a person last replied or pushed."""
+
+    conflicts: int = 0
+    fixes: int = 0
+    fixed_head: str = ""
+
+
+class Reruns(Value):
+    head: str = ""
+    checks: frozenset[str] = frozenset()
+    excused: int = 0
+    """How often this head was found red during an incident."""
+    next: datetime | None = None
+
+
+class Work(Value):
+    home: Thread
+    """The card, or the thread with the mention."""
+    name: str
+    phase: Phase = Resting()
+    claim: Position | None = None
+    """Where the card stood when the current round began."""
+    sessions: int = 0
+    started: datetime | None = None
+
+    description: Message | None = None
+    handed_over: str = ""
+    owed: tuple[Message, ...] = ()
+    """Messages that no session has finished with."""
+    answering: tuple[Message, ...] = ()
+    """Messages that the next report answers."""
+    summons: frozenset[str] = frozenset()
+    """Which of those mention the bot and are this job's to answer."""
+    heard_at: datetime | None = None
+    question: Question | None = None
+    assumption: str = ""
+
+    branch: str = ""
+    stack: Stack | None = None
+    kept: Kept | None = None
+    agreed: str = ""
+    screenshots: tuple[str, ...] = ()
+    on_forge: bool = False
+    pull: str | None = None
+    pull_url: str = ""
+
+    attempts: Attempts = Attempts()
+    reruns: Reruns = Reruns()
+    last_push: str = ""
+    mended: tuple[tuple[str, str], ...] = ()
+    """Heads before and after a conflict repair that approvals may carry across."""
+    asked_about: frozenset[Thread] = frozenset()
+    """Closed pull requests and abandoned dependencies that were made a question."""
+    refusal: Refusal | None = None
+    explained: bool = False
+    """The card carries a comment on why it is passed over."""
+
+    @property
+    def session(self) -> str:
+        return f"{self.name}.{self.sessions}"
+
+    @property
+    def pull_thread(self) -> Thread | None:
+        return Thread("pull", self.pull) if self.pull else None
+
+    @property
+    def threads(self) -> tuple[Thread, ...]:
+        return (self.home, self.pull_thread) if self.pull_thread else (self.home,)
+
+    @property
+    def requests(self) -> tuple[Message, ...]:
+        """The owed messages that call for a session. The others only join the next one."""
+        passive = (Form.DESCRIPTION, Form.APPROVAL)
+        known = self.question.known if self.question else frozenset()
+        calling = (m for m in self.owed if m.form not in passive or m.id in self.summons)
+        return tuple(m for m in calling if m.key not in known)
+
+    @property
+    def engaged(self) -> bool:
+        """Whether there is anything to reply to."""
+        return bool(self.branch or self.question)
+
+    def places(self) -> dict[tuple[Thread, Anchor | None], list[Message]]:
+        """Where answers are due. A mention in an inline comment is answered at its line."""
+        places: dict[tuple[Thread, Anchor | None], list[Message]] = {}
+        for message in self.answering:
+            anchor = message.anchor if message.id in self.summons else None
+            places.setdefault((message.thread, anchor), []).append(message)
+        return places
+
+    def then(self, phase: Phase, *writes: Write) -> Decision["Work"]:
+        return Decision(self.but(phase=phase), writes)
+
+    def wait(self, *blockers: Blocker, until: datetime | None = None) -> Decision["Work"]:
+        return Decision(self.but(phase=Resting()), blockers={self.home: blockers}, wake=until)
+
+    def reported(self) -> "Work":
+        return self.but(answering=(), summons=self.summons & {m.id for m in self.owed})
+
+    def ask(self, notice: Notice, question: Question | None = None) -> Decision["Work"]:
+        """Ask at home, and also wherever a mention waits for an answer."""
+        called = [
+            place
+            for place, messages in self.places().items()
+            if any(message.id in self.summons for message in messages)
+        ]
+        if not any(thread == self.home for thread, _ in called):
+            called.append((self.home, None))
+        comments = (Comment(thread, notice, anchor) for thread, anchor in called)
+        asking = self.reported().but(question=question or Question())
+        return asking.then(Leaving(Column.QUESTIONS), *comments)
+
+
+class Situation(Value):
+    """The facts that every branch owner needs."""
+
+    trust: Trust
+    branch_template: str
+    pull: PullFacts | None = None
+    turn: bool = False
+    """A slot is free for this job."""
+    holds: tuple[Hold, ...] = ()
+    repairs_keep_approval: bool = False
+
+    @property
+    def pull_state(self) -> PullState | None:
+        return self.pull.pull.state if self.pull else None
+
+    @property
+    def excuses(self) -> tuple[Hold, ...]:
+        """The incidents that explain the pull request's red checks."""
+        return tuple(hold for hold in self.holds if self.pull and excuses(hold, self.pull))

@@ -1,0 +1,142 @@
+"""Everything that the bot says to people. `runner/messages` has a template for each."""
+
+from datetime import datetime
+
+from policies.blockers import Blocker
+from policies.holds import Hold
+from policies.pulls import Check
+from policies.result import Result
+from policies.sessions import Failed
+from policies.threads import Message
+from policies.value import Value
+
+
+class Stack(Value):
+    """The unmerged pull request that a branch was cut from."""
+
+    card: str
+    pull: str
+    commit: str
+
+
+class Description(Value):
+    """The body of a new pull request."""
+
+    result: Result
+    source: str
+    branch: str
+    assumption: str = ""
+    stack: Stack | None = None
+
+
+class Opened(Value):
+    pull: str
+    url: str
+    result: Result
+
+
+class Row(Value):
+    message: Message
+    change: str
+
+
+class Reworked(Value):
+    result: Result
+    rows: tuple[Row, ...] = ()
+    pushed: bool = False
+    delicate: tuple[str, ...] = ()
+    """Tests and lock files that a repair touched."""
+    assumption: str = ""
+
+
+class Answered(Value):
+    result: Result
+
+
+class Asked(Value):
+    result: Result
+    on_card: bool = True
+
+
+class Stuck(Value):
+    failure: Failed
+
+
+class NeedsAgreement(Value):
+    diff: str
+
+
+class CannotPublish(Value):
+    reason: str
+
+
+class StillConflicts(Value):
+    paths: tuple[str, ...]
+    attempts: int
+
+
+class StillRed(Value):
+    checks: tuple[Check, ...]
+    attempts: int
+
+
+class ClosedUnmerged(Value):
+    pull: str
+
+
+class DependencyAbandoned(Value):
+    key: str
+
+
+class LeftOver(Value):
+    """What a merge left undone."""
+
+    pull: str
+    unpushed: str | None
+    unanswered: tuple[Message, ...]
+
+
+class CannotClose(Value):
+    reason: str
+
+
+class Status(Value):
+    blockers: tuple[Blocker, ...] = ()
+    merged: bool = False
+
+
+class Waiting(Value):
+    """Why a card is passed over."""
+
+    blockers: tuple[Blocker, ...]
+
+
+class StartHere(Value):
+    pass
+
+
+class Alert(Value):
+    hold: Hold
+    resolved: datetime | None = None
+
+
+Notice = (
+    Description
+    | Opened
+    | Reworked
+    | Answered
+    | Asked
+    | Stuck
+    | NeedsAgreement
+    | CannotPublish
+    | StillConflicts
+    | StillRed
+    | ClosedUnmerged
+    | DependencyAbandoned
+    | LeftOver
+    | CannotClose
+    | Status
+    | Waiting
+    | StartHere
+    | Alert
+)

@@ -1,0 +1,137 @@
+"""Pull requests, their reviews and their checks."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from policies.value import Value
+
+
+class PullState(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    MERGED = "merged"
+
+
+class Label(StrEnum):
+    AWAITING_APPROVAL = "status/awaiting-approval"
+    MERGE_READY = "status/merge-ready"
+    MERGE_QUEUED = "status/merge-queued"
+    NEEDS_REPAIR = "status/needs-repair"
+    NEEDS_HUMAN = "status/needs-human"
+
+
+class MergeMethod(StrEnum):
+    FAST_FORWARD = "fast-forward"
+    MERGE = "merge"
+    SQUASH = "squash"
+
+
+class Review(Value):
+    """An approval or a request for changes. Reviews that only comment are just messages."""
+
+    id: str
+    who: str
+    approves: bool
+    commit: str
+    base: str
+    """The branch that the pull request targeted at the time."""
+    at: datetime
+    official: bool = False
+    """The forge vouches for the reviewer's write access."""
+    dismissed_by: str | None = None
+    cut: str | None = None
+    """If the branch was built on another: the commit where the reviewed part began."""
+
+
+class Pushed(Value):
+    id: str
+    by: str
+
+
+class PullRequest(Value):
+    id: str
+    url: str
+    branch: str
+    head: str
+    base: str
+    state: PullState = PullState.OPEN
+    draft: bool = False
+    authors: frozenset[str] = frozenset()
+    """Who opened it, and who wrote or pushed changes of their own to it."""
+    labels: frozenset[str] = frozenset()
+    reviews: tuple[Review, ...] = ()
+    pushes: tuple[Pushed, ...] = ()
+    activity: tuple[datetime, ...] = ()
+    merged_by: str | None = None
+    merge_commit: str | None = None
+
+
+class CheckState(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    PENDING = "pending"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+class Check(Value):
+    name: str
+    state: CheckState
+    id: str = ""
+    """Changes with every new report."""
+    job: str = ""
+    """The name without its trigger, so that a branch's run can be compared with the base's."""
+    url: str = ""
+    summary: str = ""
+    author: str | None = None
+    can_rerun: bool = False
+
+
+class Merged(Value):
+    """A merged pull request's head, and the checks that had reported on it before it merged."""
+
+    head: str
+    checks: frozenset[str]
+
+
+class Base(Value):
+    """The base branch as the forge shows it now, with its protection."""
+
+    name: str
+    tip: str
+    approvals: int = 0
+    required_checks: tuple[str, ...] = ()
+    """Glob patterns."""
+
+
+class Verdict(Value):
+    """A review, and what git says about it."""
+
+    review: Review
+    difference: str | None
+    """How the head differs from what was approved: None if it does not."""
+
+
+class Breakage(Value):
+    """A failed check, reduced to something that other failures can be compared with."""
+
+    job: str
+    signature: str
+
+
+class PullFacts(Value):
+    """Everything known about a pull request, from the forge and from git."""
+
+    pull: PullRequest
+    head_since: datetime
+    tip: str
+    """The base commit that `behind`, `empty` and `conflicts` were worked out against."""
+    behind: bool = False
+    empty: bool = False
+    conflicts: tuple[str, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    checks: tuple[Check, ...] = ()
+    breakages: tuple[Breakage, ...] = ()
+
+    def checks_that(self, *states: CheckState) -> tuple[Check, ...]:
+        return tuple(check for check in self.checks if check.state in states)

@@ -1,0 +1,69 @@
+"""Which jobs get a message. Trust is decided here, as the message enters the inbox."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from policies.cards import Card, Column
+from policies.jobs.work import Work
+from policies.threads import Form, Message, Thread
+from policies.trust import Trust
+from policies.value import Value
+
+
+def card_job(key: str) -> str:
+    return f"card-{key}"
+
+
+def mention_job(thread: Thread) -> str:
+    return f"mention-{thread}"
+
+
+class Audience(Value):
+    """Who is around in one thread."""
+
+    trust: Trust
+    first_start: datetime
+    owner: Work | None = None
+    """The job whose card or pull request this is."""
+    card: Card | None = None
+    """The thread's card, or its owner's."""
+    asker: Work | None = None
+    """The job that answers mentions here."""
+
+
+def recipients(
+    message: Message, audience: Audience, is_new: bool, was_answered: bool
+) -> Iterator[tuple[str, bool]]:
+    """Each job's name, and whether it is the one to answer a mention."""
+    if not audience.trust.obeys(message.author):
+        return
+    owner, card = audience.owner, audience.card
+    recent = is_new and message.at >= audience.first_start
+    summons = recent and message.mentions_bot and not was_answered
+    if message.form is Form.DESCRIPTION:
+        # A card's own job reads its description from the card.
+        if summons and not (owner and owner.engaged) and not (card and card.column is Column.AI):
+            yield mention_job(message.thread), True
+        return
+    if owner and _attends(owner, card):
+        yield owner.name, summons
+        return
+    if owner:
+        yield owner.name, False
+    if summons or (recent and audience.asker and audience.asker.question):
+        yield mention_job(message.thread), summons
+
+
+def has_own_session(card: Card | None, trust: Trust) -> bool:
+    """Whether code for this card comes from the card's session rather than from a mention."""
+    if card is None or not card.open:
+        return False
+    claimed = card.column is Column.IN_PROGRESS and card.moved_by == trust.me
+    return claimed or card.column is Column.AI
+
+
+def _attends(owner: Work, card: Card | None) -> bool:
+    if owner.name == mention_job(owner.home):
+        return True
+    waiting = card is not None and card.open and card.column in (Column.QUESTIONS, Column.TESTING)
+    return waiting and owner.engaged

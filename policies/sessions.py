@@ -1,0 +1,116 @@
+"""What a job asks of a session, and how a session ends."""
+
+from enum import StrEnum
+
+from policies.holds import Hold
+from policies.pulls import Check
+from policies.result import Result
+from policies.threads import Message, Thread
+from policies.value import Value
+
+
+class Build(Value):
+    """Do what the card says, or go on doing it."""
+
+
+class Assume(Value):
+    """The card came back without a reply: the recommendation is the decision."""
+
+    recommendation: str
+
+
+class Respond(Value):
+    """People replied or reviewed."""
+
+
+class AnswerMention(Value):
+    may_write: bool
+
+
+class ResolveConflicts(Value):
+    paths: tuple[str, ...]
+
+
+class FixChecks(Value):
+    head: str
+    checks: tuple[Check, ...]
+
+
+Task = Build | Assume | Respond | AnswerMention | ResolveConflicts | FixChecks
+
+
+class Cause(StrEnum):
+    ERROR = "error"
+    NO_RESULT = "no_result"
+    NO_COMMITS = "no_commits"
+    SILENT = "silent"
+    TIME_CAP = "time_cap"
+    COST_CAP = "cost_cap"
+    OUT_OF_MEMORY = "out_of_memory"
+    DIVERGED = "diverged"
+    SECRET = "secret"
+    UNUSABLE_WORK = "unusable_work"
+
+
+class Finished(Value):
+    result: Result
+
+
+class Limited(Value):
+    hold: Hold
+
+
+class Interrupted(Value):
+    pass
+
+
+class Failed(Value):
+    cause: Cause
+    evidence: str = ""
+
+
+Ending = Finished | Limited | Interrupted | Failed
+
+
+class Guarded(Value):
+    """A change to paths that need a maintainer's agreement before they are pushed."""
+
+    digest: str
+    diff: str
+
+
+class Kept(Value):
+    """Commits that were taken out of a container and are not pushed yet."""
+
+    commit: str
+    onto: str | None
+    """The pushed head that they were made on top of, if the branch was on the forge."""
+    paths: tuple[str, ...] = ()
+    guarded: Guarded | None = None
+
+
+class Checkout(Value):
+    """Where a session starts: the kept commits, else the branch, else `cut`, else the base."""
+
+    branch: str
+    kept: Kept | None = None
+    cut: str | None = None
+
+
+class Brief(Value):
+    """What the prompt is made from."""
+
+    task: Task
+    threads: tuple[Thread, ...]
+    description: Message | None
+    news: tuple[Message, ...] = ()
+    """Messages still owed. Those added while the session runs are passed to it live."""
+    setback: Failed | None = None
+
+
+class SessionSpec(Value):
+    id: str
+    workspace: str
+    """Sessions of one workspace continue one conversation, one at a time."""
+    checkout: Checkout
+    brief: Brief
