@@ -1,0 +1,1 @@
+"""Where people are: the protocols, and a folder for each service."""

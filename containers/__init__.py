@@ -1,0 +1,1 @@
+"""Where agents run: the protocol, its back ends, and the gateway to the model."""

@@ -1,6 +1,10 @@
 """The only exceptions that cross a protocol. Each message is a sentence for a person."""
 
 
+class SetupError(Exception):
+    """The worker cannot start as it is set up. The message names the cause and the fix."""
+
+
 class ServiceError(Exception):
     """Something outside the worker did not do what was asked."""
 

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     THROTTLED = "throttled"
     MODEL_DOWN = "model_down"
     CANNOT_RUN = "cannot_run"
+    CANNOT_READ = "cannot_read"
     RED_BASE = "red_base"
     FAILING_ALIKE = "failing_alike"
     UNTESTED_BASE = "untested_base"
@@ -33,12 +34,13 @@ class Reason(StrEnum):
 
 SCOPES = {
     Reason.WINDOW_SHARE: Scope.NEW_CARDS,
+    Reason.CANNOT_READ: Scope.NEW_CARDS,
     Reason.RED_BASE: Scope.REPAIRS,
     Reason.FAILING_ALIKE: Scope.REPAIRS,
     Reason.UNTESTED_BASE: Scope.MERGING,
 }
 ENDS_BY_THE_CLOCK = {Reason.USAGE_LIMIT, Reason.WINDOW_SHARE}
-OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN}
+OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN, Reason.CANNOT_READ}
 
 
 class Hold(Value):

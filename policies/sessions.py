@@ -83,8 +83,8 @@ class Kept(Value):
     """Commits that were taken out of a container and are not pushed yet."""
 
     commit: str
-    onto: str | None
-    """The pushed head that they were made on top of, if the branch was on the forge."""
+    root: str
+    """The last commit below them that the forge has."""
     paths: tuple[str, ...] = ()
     guarded: Guarded | None = None
 
@@ -95,6 +95,8 @@ class Checkout(Value):
     branch: str
     kept: Kept | None = None
     cut: str | None = None
+    to_read: str | None = None
+    """Someone else's pull request, whose head the session may look at."""
 
 
 class Brief(Value):

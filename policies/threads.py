@@ -69,5 +69,5 @@ class Changes(Value):
 
     threads: tuple[Thread, ...]
     cursor: str
-    now: datetime
-    """By the service's clock."""
+    since: datetime
+    """From when on it looked, by the service's clock."""

@@ -6,8 +6,9 @@ from hashlib import sha256
 
 from policies.events import Event, WriteEnded
 from policies.holds import Hold
-from policies.jobs.decision import Decision, Refusal
+from policies.jobs.decision import Decision
 from policies.notices import Alert, StartHere
+from policies.retry import Retry
 from policies.threads import Thread
 from policies.value import Value
 from policies.writes import CreateCard, Done, Rejected, Sticky
@@ -18,7 +19,7 @@ TITLE = "Start here"
 class Alerts(Value):
     card: str | None = None
     raised: tuple[Hold, ...] = ()
-    refusal: Refusal | None = None
+    refusal: Retry | None = None
 
 
 def step(
@@ -29,7 +30,7 @@ def step(
             case WriteEnded(CreateCard(), Done(ref)):
                 alerts = alerts.but(card=ref)
             case WriteEnded(_, Rejected(reason)):  # The card may have been deleted.
-                alerts = alerts.but(card=None, refusal=Refusal.after(alerts.refusal, reason, now))
+                alerts = alerts.but(card=None, refusal=Retry.after(alerts.refusal, reason, now))
             case _:
                 pass
     raised = {hold.key: hold for hold in alerts.raised}

@@ -1,14 +1,13 @@
 """What a step function returns."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from policies.blockers import Blocker
 from policies.sessions import SessionSpec
 from policies.threads import Thread
-from policies.value import Value
-from policies.writes import Write
+from policies.writes import View, Write
 
 S = TypeVar("S", covariant=True)
 
@@ -30,15 +29,7 @@ class Decision(Generic[S]):
     asleep: bool = False
     """Nothing needs watching until someone touches the job's card or pull request."""
 
-
-class Refusal(Value):
-    """A write that a service refused, and when to try it again."""
-
-    reason: str
-    until: datetime
-    count: int = 1
-
-    @staticmethod
-    def after(earlier: "Refusal | None", reason: str, now: datetime) -> "Refusal":
-        count = earlier.count + 1 if earlier else 1
-        return Refusal(reason, now + timedelta(seconds=0.25 * 2 ** min(count, 11)), count)
+    @property
+    def awaited(self) -> bool:
+        """Whether there are writes to wait for."""
+        return not all(isinstance(write, View) for write in self.writes)

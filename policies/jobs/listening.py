@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from policies.events import Event, Said, SessionEnded, WriteEnded
-from policies.jobs.decision import Refusal
 from policies.jobs.work import Publishing, Work, Working
 from policies.notices import CannotClose, NeedsAgreement
+from policies.retry import Retry
 from policies.sessions import Finished
 from policies.threads import Message
 from policies.writes import (
@@ -81,7 +81,7 @@ def _write_ended(work: Work, event: WriteEnded, now: datetime) -> Work:
             # Even a replay that failed ends the stack: conflict repair takes over.
             return work.but(stack=None)
         case Move() | UpdateBranch(), Rejected(reason):
-            return work.but(refusal=Refusal.after(work.refusal, reason, now))
+            return work.but(refusal=Retry.after(work.refusal, reason, now))
         case Move() | UpdateBranch(), _:
             return work.but(refusal=None)
         case _:

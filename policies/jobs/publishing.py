@@ -114,8 +114,8 @@ def _replies(work: Work, phase: Publishing) -> Iterator[Write]:
 
 def _mend(work: Work, phase: Publishing, facts: Situation) -> tuple[str, str] | None:
     pure_repair = isinstance(phase.task, ResolveConflicts) and not work.answering
-    if facts.repairs_keep_approval and pure_repair and phase.pushed and phase.pushed.onto:
-        return phase.pushed.onto, phase.pushed.commit
+    if facts.repairs_keep_approval and pure_repair and phase.pushed:
+        return phase.pushed.root, phase.pushed.commit
     return None
 
 

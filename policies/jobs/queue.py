@@ -7,9 +7,10 @@ from policies import blockers as b
 from policies import gate
 from policies.events import Event, WriteEnded
 from policies.holds import Hold, Reason
-from policies.jobs.decision import Decision, Refusal
+from policies.jobs.decision import Decision
 from policies.notices import Status
 from policies.pulls import Label, Merged, MergeMethod, PullFacts, PullState
+from policies.retry import Retry
 from policies.threads import Thread
 from policies.value import Value
 from policies.writes import (
@@ -57,7 +58,7 @@ class QueueFacts(Value):
 class Queue(Value):
     front: str | None = None
     front_since: datetime | None = None
-    refusals: tuple[tuple[str, Refusal], ...] = ()
+    refusals: tuple[tuple[str, Retry], ...] = ()
     """By head."""
     invited: frozenset[str] = frozenset()
     """Dropped approvals whose reviewers were asked again."""
@@ -121,7 +122,7 @@ def _absorb(queue: Queue, event: Event, now: datetime) -> Queue:
     match event:
         case WriteEnded(Land(head=head) | UpdateBranch(head=head), Rejected(reason)):
             refusals = dict(queue.refusals)
-            refusals[head] = Refusal.after(refusals.get(head), reason, now)
+            refusals[head] = Retry.after(refusals.get(head), reason, now)
             return queue.but(refusals=tuple(refusals.items()))
         case WriteEnded(Land(head=head, checks=checks), Done()):
             return queue.but(landed=(*queue.landed, Merged(head, checks))[-REMEMBERED_LANDINGS:])

@@ -99,7 +99,9 @@ def with_session(decision: Decision[Work], first: tuple[Write, ...]) -> Decision
     decision = replace(decision, writes=first + decision.writes)
     match work.phase:
         case Working(task, setback, ending=None, withdrawn=False):
-            checkout = Checkout(work.branch, work.kept, work.stack.commit if work.stack else None)
+            cut = work.stack.commit if work.stack else None
+            to_read = work.home.id if work.home.kind == "pull" else None
+            checkout = Checkout(work.branch, work.kept, cut, to_read)
             brief = Brief(task, work.threads, work.description, work.owed, setback)
             spec = SessionSpec(work.session, work.name, checkout, brief)
             return replace(decision, sessions=(spec,))

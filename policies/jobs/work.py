@@ -6,10 +6,11 @@ from policies.blockers import Blocker
 from policies.cards import Column, Position
 from policies.holds import Hold
 from policies.incidents import excuses
-from policies.jobs.decision import Decision, Refusal
+from policies.jobs.decision import Decision
 from policies.notices import Notice, Stack
 from policies.pulls import PullFacts, PullState
 from policies.result import Result
+from policies.retry import Retry
 from policies.sessions import Ending, Failed, Kept, Task
 from policies.threads import Anchor, Form, Message, Thread
 from policies.trust import Trust
@@ -127,7 +128,7 @@ class Work(Value):
     """Heads before and after a conflict repair that approvals may carry across."""
     asked_about: frozenset[Thread] = frozenset()
     """Closed pull requests and abandoned dependencies that were made a question."""
-    refusal: Refusal | None = None
+    refusal: Retry | None = None
     explained: bool = False
     """The card carries a comment on why it is passed over."""
 

@@ -1,0 +1,1 @@
+"""Gitea as a board and as a forge."""

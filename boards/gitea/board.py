@@ -1,0 +1,132 @@
+"""A Gitea project as a board."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from boards.gitea.api import Api, Json, login
+from boards.gitea.projects import Project, open_project
+from boards.gitea.threads import GiteaThreads, find_marked, marked, to_message
+from boards.gitea.web import Web
+from policies.cards import Card, Column, Dependency, Place
+from policies.errors import Missing, Refused
+from policies.threads import Form, Thread
+from policies.writes import CreateCard, Done, LogTime, Move, Stamp
+
+_CREATED = "card"
+_CLOCK_SLACK = timedelta(minutes=5)
+
+
+class GiteaBoard:
+    def __init__(
+        self, api: Api, web: Web, threads: GiteaThreads, names: Mapping[Column, str]
+    ) -> None:
+        self._api, self._web, self._names = api, web, names
+        self._opened: Project | None = None
+        self.threads = threads
+
+    async def cards(self) -> Mapping[str, Place]:
+        layout = await (await self._project()).layout()
+        return {
+            number: Place(column, rank)
+            for column, issues in layout.items()
+            for rank, (repo, number) in enumerate(issues)
+            if self._is_here(repo)
+        }
+
+    async def card(self, key: str) -> Card:
+        issue, timeline, dependencies = await asyncio.gather(
+            self._api.get(self._issue(key)), self._api.timeline(key), self._dependencies(key)
+        )
+        moves = self._moves(timeline)
+        me = await self._api.me()
+        return Card(
+            key,
+            to_message(issue, Thread("card", key), Form.DESCRIPTION, self._api, me),
+            open=issue["state"] == "open",
+            move=str(moves[-1]["id"]) if moves else "",
+            moved_by=login(moves[-1]["user"] if moves else issue["user"]),
+            reopenings=sum(event["type"] == "reopen" for event in timeline),
+            dependencies=dependencies,
+        )
+
+    async def create(self, title: str, text: str) -> Done:
+        body = {"title": title, "body": marked(text, _CREATED)}
+        issue = await self._created(title) or await self._api.write(
+            "POST", f"{self._api.repo}/issues", body
+        )
+        key = str(issue["number"])
+        if not self._moves(await self._api.timeline(key)):
+            await (await self._project()).add(issue)
+        with suppress(Refused):  # Only a repository's administrators may pin.
+            await self._api.write("POST", f"{self._issue(key)}/pin")
+        return Done(key, issue["html_url"])
+
+    async def move(self, key: str, to: Column) -> None:
+        await (await self._project()).move(await self._api.get(self._issue(key)), to)
+
+    async def close(self, key: str) -> None:
+        await self._api.write("PATCH", self._issue(key), {"state": "closed"})
+
+    async def log_time(self, key: str, seconds: int) -> None:
+        await self._api.write("POST", f"{self._issue(key)}/times", {"time": seconds})
+
+    async def find(self, write: CreateCard | Move | LogTime, stamp: Stamp) -> Done | None:
+        me = await self._api.me()
+        match write:
+            case CreateCard():
+                return None  # `create` takes up where it left off.
+            case Move(card, origin):
+                moves = self._moves(await self._api.timeline(card))
+                later = (move for move in moves if move["id"] > int(origin.move or 0))
+                found = any(login(move["user"]) == me for move in later)
+            case LogTime(card, seconds):
+                entries = await self._api.all(f"{self._issue(card)}/times")
+                found = any(
+                    (entry["user_name"].lower(), entry["time"]) == (me, seconds)
+                    and datetime.fromisoformat(entry["created"]) >= stamp.at - _CLOCK_SLACK
+                    for entry in entries
+                )
+        return Done() if found else None
+
+    async def _project(self) -> Project:
+        if self._opened is None:
+            self._opened = await open_project(self._api, self._web, self._names)
+        return self._opened
+
+    def _issue(self, key: str) -> str:
+        return f"{self._api.repo}/issues/{key}"
+
+    def _is_here(self, repo: str) -> bool:
+        return repo.lower() == self._api.address.repo.lower()
+
+    def _moves(self, timeline: list[Json]) -> list[Json]:
+        """Being put on the board counts as a move. The events name the mover, not the columns."""
+        return [
+            event
+            for event in timeline
+            if event["type"] in ("project", "project_board")
+            and event["project_id"] in (0, self._api.address.board_id)
+        ]
+
+    async def _dependencies(self, key: str) -> tuple[Dependency, ...]:
+        try:
+            issues = await self._api.all(f"{self._issue(key)}/dependencies")
+        except Missing:  # The repository has dependencies turned off.
+            return ()
+        return tuple(map(self._dependency, issues))
+
+    def _dependency(self, issue: Json) -> Dependency:
+        if not issue["number"]:
+            return Dependency("", open=True, here=False)
+        repo = issue["repository"]["full_name"]
+        here = self._is_here(repo)
+        key = str(issue["number"]) if here else f"{repo}#{issue['number']}"
+        is_card = here and not issue["pull_request"]
+        return Dependency(key, issue["state"] == "open", issue["html_url"], is_card)
+
+    async def _created(self, title: str) -> Json | None:
+        me = await self._api.me()
+        issues = await self._api.all(f"{self._api.repo}/issues", type="issues", created_by=me)
+        return find_marked([issue for issue in issues if issue["title"] == title], me, _CREATED)

@@ -1,0 +1,117 @@
+"""A project's columns and cards: through REST where Gitea offers it, else as a browser does."""
+
+import time
+from collections.abc import Mapping
+from typing import Protocol
+
+from selectolax.lexbor import LexborHTMLParser
+
+from boards.columns import match_columns
+from boards.gitea.api import Api, Json
+from boards.gitea.web import Web
+from policies.cards import Column
+from policies.errors import Denied, Missing, Unavailable
+
+Layout = dict[Column, list[tuple[str, str]]]
+"""Each column's issues from the top, as repository and number."""
+
+
+class Project(Protocol):
+    async def layout(self) -> Layout: ...
+
+    async def move(self, issue: Json, to: Column) -> None: ...
+
+    async def add(self, issue: Json) -> None:
+        """To the default column."""
+
+
+async def open_project(api: Api, web: Web, names: Mapping[Column, str]) -> Project:
+    address = api.address
+    scope = api.repo if address.board_repo else f"/orgs/{address.board_owner}"
+    try:
+        await api.fetch(f"{scope}/projects")
+    except Missing:
+        return WebProject(api, web, names)
+    return RestProject(api, f"{scope}/projects/{address.board_id}", names)
+
+
+def _no_board(api: Api) -> Missing:
+    return Missing(
+        f"The bot sees no board at {api.address.root}{api.address.board_path}. "
+        "Check board.url, and give the bot write access to projects."
+    )
+
+
+class WebProject:
+    def __init__(self, api: Api, web: Web, names: Mapping[Column, str]) -> None:
+        self._api, self._web, self._names = api, web, names
+        self._path = api.address.board_path
+        self._ids: dict[Column, str] = {}
+
+    async def layout(self) -> Layout:
+        try:
+            page = LexborHTMLParser((await self._web.page(self._path)).text)
+        except Missing:
+            raise _no_board(self._api) from None
+        if page.css_first('[data-project-borad-writable="false"]'):  # Gitea's own spelling.
+            raise Denied("The bot may only read the board. Give it write access to projects.")
+        columns = {c.attributes["data-id"] or "": c for c in page.css(".project-column[data-id]")}
+        titles = {id: c.css_first(".project-column-title-text") for id, c in columns.items()}
+        self._ids = match_columns(
+            self._names, ((id, title.text(strip=True)) for id, title in titles.items() if title)
+        )
+        layout: Layout = {}
+        for column, id in self._ids.items():
+            links = columns[id].css(".issue-card a.issue-card-title[href]")
+            if len(links) != len(columns[id].css(".issue-card")):
+                raise Unavailable("The board's page has cards that the worker cannot read.")
+            paths = ((link.attributes["href"] or "").split("/")[-4:] for link in links)
+            layout[column] = [(f"{o}/{name}", n) for o, name, kind, n in paths if kind == "issues"]
+        return layout
+
+    async def move(self, issue: Json, to: Column) -> None:
+        if not self._ids:
+            await self.layout()
+        # One card only: a whole column would pull back cards that people moved meanwhile.
+        body = {"issues": [{"issueID": issue["id"], "sorting": int(time.time())}]}
+        await self._web.post(f"{self._path}/{self._ids[to]}/move", json=body)
+
+    async def add(self, issue: Json) -> None:
+        form = {"issue_ids": issue["id"], "id": self._api.address.board_id}
+        await self._web.post(f"/{self._api.address.repo}/issues/projects", data=form)
+
+
+class RestProject:
+    def __init__(self, api: Api, path: str, names: Mapping[Column, str]) -> None:
+        self._api, self._path, self._names = api, path, names
+
+    async def layout(self) -> Layout:
+        layout: Layout = {}
+        for column, id in (await self._ids()).items():
+            issues = await self._api.all(f"{self._path}/columns/{id}/issues")
+            layout[column] = [
+                (issue["repository"]["full_name"], str(issue["number"]))
+                for issue in issues
+                if not issue["pull_request"]
+            ]
+        return layout
+
+    async def move(self, issue: Json, to: Column) -> None:
+        body = {"column_id": int((await self._ids())[to])}
+        await self._api.write("POST", f"{self._path}/issues/{issue['id']}/move", body)
+
+    async def add(self, issue: Json) -> None:
+        for column in await self._columns():
+            if column["default"]:
+                path = f"{self._path}/columns/{column['id']}/issues/{issue['id']}"
+                await self._api.write("POST", path)
+
+    async def _columns(self) -> list[Json]:
+        try:
+            return await self._api.all(f"{self._path}/columns")
+        except Missing:
+            raise _no_board(self._api) from None
+
+    async def _ids(self) -> dict[Column, str]:
+        columns = await self._columns()
+        return match_columns(self._names, ((str(c["id"]), c["title"]) for c in columns))

@@ -1,0 +1,152 @@
+"""One container: commands, files and detached processes, the same on every back end."""
+
+import io
+import tarfile
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import IO
+
+from containers.protocol import HOME, Backend, CommandFailed
+from policies.errors import Refused
+
+OUTPUT_LIMIT = 2**20
+
+# The lock shows that the process lives, from any namespace and after any reboot. Its input is
+# an append-only file and its output a log, so that nobody has to stay connected.
+_WRAPPER = """
+dir=$1; shift
+exec 9>"$dir/lock" </dev/null >/dev/null 2>&1
+flock 9 && mkdir "$dir/started" || exit
+{ tail -c +1 -f "$dir/in" & read -r _ <"$dir/close"; kill $!; } 9>&- | {
+  "$@" >"$dir/out" 2>"$dir/err" 9>&-
+  echo $? >"$dir/status.new" && mv "$dir/status.new" "$dir/status"
+  kill 0
+}
+"""
+_FOLLOW = """
+tail -c "+$2" -f "$1/out" & flock -s "$1/lock" true; kill $!
+"""
+_AWAIT_START = 'for _ in $(seq 2000); do [ -d "$1/started" ] && exit; sleep 0.005; done; exit 1'
+_STATE = """
+[ -d "$1/started" ] || { echo absent; exit; }
+flock -sn "$1/lock" true || { echo running; exit; }
+cat "$1/status" 2>/dev/null || echo vanished
+"""
+
+
+class State(Enum):
+    ABSENT = auto()
+    RUNNING = auto()
+    VANISHED = auto()
+    """It was killed from outside, with no exit status."""
+    EXITED = auto()
+
+
+@dataclass(frozen=True)
+class Container:
+    backend: Backend
+    name: str
+
+    async def run(self, script: str, *args: str, stdin: IO[bytes] | None = None) -> bytes:
+        """Run a shell script. Anything that varies goes in `args`, where it stays text."""
+        output = io.BytesIO()
+        await self.copy(output, OUTPUT_LIMIT, script, *args, stdin=stdin)
+        return output.getvalue()
+
+    async def copy(
+        self, into: IO[bytes], limit: int, script: str, *args: str, stdin: IO[bytes] | None = None
+    ) -> None:
+        """Like `run`, for output of any size. Refused as soon as it passes `limit` bytes."""
+        async with aclosing(self.backend.execute(self.name, _sh(script, *args), stdin)) as chunks:
+            async for chunk in chunks:
+                if into.tell() + len(chunk) > limit:
+                    raise Refused(f"It is larger than {limit // 2**20} MiB.")
+                into.write(chunk)
+        into.flush()
+
+    async def put(self, files: Mapping[str, bytes | Path], then: str = "", *args: str) -> bytes:
+        """Write files, by their paths below `HOME`, and run a script in the same round trip."""
+        with tempfile.TemporaryFile() as archive:
+            with tarfile.open(fileobj=archive, mode="w") as tar:
+                for path, content in files.items():
+                    member = tarfile.TarInfo(path)
+                    with (
+                        io.BytesIO(content)
+                        if isinstance(content, bytes)
+                        else content.open("rb") as source
+                    ):
+                        member.size = source.seek(0, io.SEEK_END)
+                        source.seek(0)
+                        tar.addfile(member, source)
+            archive.seek(0)
+            return await self.run(f'set -e; tar -xmf - -C "$HOME"\n{then}', *args, stdin=archive)
+
+    def process(self, id: str) -> "Process":
+        return Process(self, f"{HOME}/.cardcrew/runs/{id}")
+
+
+@dataclass(frozen=True)
+class Process:
+    """A detached process. Any later worker can pick it up again by its id."""
+
+    container: Container
+    folder: str
+
+    async def spawn(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: str, first: bytes
+    ) -> None:
+        """Start it, unless it was started before, with `first` on its input."""
+        await self.container.run(
+            '[ -d "$1/started" ] && exit; rm -rf "$1"; mkdir -p "$1" && cd "$1"'
+            " && cat >in && : >out && mkfifo close",
+            self.folder,
+            stdin=io.BytesIO(first),
+        )
+        variables = (f"{name}={value}" for name, value in env.items())
+        command = _sh('cd "$1" && shift && exec env "$@"', cwd, *variables, *argv)
+        wrapped = ["setsid", "-w", *_sh(_WRAPPER, self.folder, *command)]
+        await self.container.backend.detach(self.container.name, wrapped)
+        await self.container.run(_AWAIT_START, self.folder)
+
+    async def send(self, id: str, data: bytes) -> None:
+        """Append to its input, once for each id."""
+        await self.container.run(
+            'cd "$1" && cat >"new.$2" && [ "$(wc -c <"new.$2")" -eq "$3" ] || exit'
+            '\n[ -e "sent.$2" ] || { mv "new.$2" "sent.$2" && cat "sent.$2" >>in; }',
+            self.folder,
+            id,
+            str(len(data)),
+            stdin=io.BytesIO(data),
+        )
+
+    async def close_input(self) -> None:
+        await self.container.run('echo 1<>"$1/close"', self.folder)
+
+    async def read(self, offset: int = 0) -> AsyncIterator[bytes]:
+        """Its output from `offset` on, until it ends."""
+        backend, name = self.container.backend, self.container.name
+        for script in (_FOLLOW, 'tail -c "+$2" "$1/out"'):
+            argv = _sh(script, self.folder, str(offset + 1))
+            try:
+                async with aclosing(backend.execute(name, argv)) as chunks:
+                    async for chunk in chunks:
+                        offset += len(chunk)
+                        yield chunk
+            except CommandFailed:  # The reader was killed. `state` tells what became of the rest.
+                continue
+
+    async def state(self) -> State:
+        word = (await self.container.run(_STATE, self.folder)).decode(errors="replace").strip()
+        return State.__members__.get(word.upper(), State.EXITED)
+
+    async def last_words(self) -> str:
+        script = 'cd "$1"; tail -c 2000 err; [ ! -e status ] || echo "Exit status $(cat status)"'
+        return (await self.container.run(script, self.folder)).decode(errors="replace").strip()
+
+
+def _sh(script: str, *args: str) -> list[str]:
+    return ["sh", "-c", script, "sh", *args]

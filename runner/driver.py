@@ -1,0 +1,178 @@
+"""Stepping the jobs whose facts changed, who have events, or whose time has come."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+import structlog
+
+from policies.blockers import Blocker, Party, Unreachable
+from policies.events import Event, Said
+from policies.holds import Hold
+from policies.jobs import alerts, card, mention, queue
+from policies.jobs.decision import Decision
+from policies.jobs.work import Queued, Work
+from policies.threads import Thread
+from policies.turns import turns
+from policies.writes import Land
+from runner import clock
+from runner.facts import ALERTS, QUEUE, Facts
+from runner.messages.rendering import say
+from runner.observe.observer import Observer
+from runner.project import Project
+from runner.store import blockers, inbox, outbox
+from runner.store.jobs import Jobs
+from runner.store.tables import BlockerRow, InboxRow, JobRow, Kind, State
+
+log = structlog.get_logger()
+
+Step = Callable[[Any, Any, Sequence[Event], datetime], Decision[State]]
+
+STEPS: dict[str, Step] = {
+    Kind.CARD: card.step,
+    Kind.MENTION: mention.step,
+    Kind.QUEUE: queue.step,
+    Kind.ALERTS: alerts.step,
+}
+PASS_LIMIT = 20
+
+
+class Driver:
+    def __init__(self, project: Project, observer: Observer, jobs: Jobs) -> None:
+        self._project, self._observer, self._jobs = project, observer, jobs
+        self._started = clock.now()
+        self._last: dict[str, tuple[State, object]] = {}
+        """The state and facts of each job's last step."""
+        self._broken: dict[str, tuple[Blocker, ...]] = {}
+        self._events: dict[str, list[InboxRow]] = {}
+        self._writing: set[str] = set()
+        self._news: list[BlockerRow] = []
+        self._holds: tuple[Hold, ...] = ()
+        self._advanced = self._started
+        jobs.ensure(QUEUE, Kind.QUEUE, queue.Queue())
+        jobs.ensure(ALERTS, Kind.ALERTS, alerts.Alerts())
+
+    @property
+    def next_wake(self) -> datetime | None:
+        times = [row.wake for row in self._jobs.awake.values()] + [h.until for h in self._holds]
+        return min((at for at in times if at and at > self._advanced), default=None)
+
+    def is_due(self) -> bool:
+        """Whether time, or another worker's hold, calls for a step."""
+        wake = self.next_wake
+        return (
+            wake is not None and wake <= clock.now()
+        ) or self._holds != self._project.holds.all()
+
+    def advance(self) -> None:
+        """Step until every job has said all that it can."""
+        now = clock.now()
+        self._holds = self._project.holds.all()
+        if any(hold.until and self._advanced < hold.until <= now for hold in self._holds):
+            self._last.clear()  # The facts are the same, but no longer mean the same.
+        self._advanced = now
+        self._collect()
+        for _ in range(PASS_LIMIT):
+            if not self._step_owners(now):
+                break
+        facts = self._facts()
+        if self._observer.is_current:
+            self._step(self._jobs.awake[QUEUE], facts.queue(set(self._events)), now)
+        if self._observer.is_current or self._observer.world.outage:
+            self._step(self._jobs.awake[ALERTS], facts.alerts(), now)
+        self._explain(facts, now)
+
+    async def may_land(self, land: Land) -> bool:
+        """Read everything again, and put it through the whole gate."""
+        work = next((work for _, work in self._jobs.owners() if work.pull == land.pull), None)
+        if work is None:
+            return False
+        await self._observer.read_afresh(work)
+        self._collect()
+        facts = self._facts()
+        return queue.may_land(facts.queue_state, facts.queue(set(self._events)), land, clock.now())
+
+    def _facts(self) -> Facts:
+        world = self._observer.world
+        return Facts(self._project.settings, world, self._jobs, self._holds, self._started)
+
+    def _collect(self) -> None:
+        with self._project.store.transaction() as db:
+            self._events, self._writing = inbox.waiting(db), outbox.busy_lanes(db)
+        for name, rows in self._events.items():
+            # Only a mention can be for a job that does not exist yet.
+            event = rows[0].event
+            home = event.message.thread if isinstance(event, Said) else Thread("card", "")
+            self._jobs.ensure(name, Kind.MENTION, Work(home, name))
+
+    def _step_owners(self, now: datetime) -> bool:
+        """Those that wait for a slot go last, so that they see everyone else's claims."""
+        facts, world = self._facts(), self._observer.world
+        stepped = [
+            self._step_owner(row, work, facts, False, now)
+            for row, work in self._jobs.owners()
+            if not isinstance(work.phase, Queued)
+        ]
+        owners = [
+            (row, work)
+            for row, work in self._jobs.owners()
+            if not isinstance(work.phase, Queued)
+            or not (facts.unreadable(work) or row.name in self._broken)
+        ]
+        cards = {r.name: world.place(work.home.id) for r, work in owners if r.kind == Kind.CARD}
+        parallel = self._project.settings.agent.parallel
+        chosen = turns((work for _, work in owners), cards, parallel, facts.holds, now)
+        stepped += [
+            self._step_owner(row, work, facts, row.name in chosen, now)
+            for row, work in self._jobs.owners()
+            if isinstance(work.phase, Queued)
+        ]
+        return any(stepped)
+
+    def _step_owner(self, row: JobRow, work: Work, facts: Facts, turn: bool, now: datetime) -> bool:
+        if not self._observer.is_fresh(work):
+            return False
+        own = facts.card(work, turn) if row.kind == Kind.CARD else facts.mention(work, turn)
+        return self._step(row, own, now)
+
+    def _step(self, row: JobRow, facts: object, now: datetime) -> bool:
+        name, events = row.name, self._events.get(row.name, [])
+        due = events or (row.wake and row.wake <= now) or self._last.get(name) != (row.state, facts)
+        if name in self._writing or not due:
+            return False
+        self._last[name] = row.state, facts
+        try:
+            decision = STEPS[row.kind](row.state, facts, [e.event for e in events if e.event], now)
+        except Exception as error:
+            if name not in self._broken:
+                log.exception("a job cannot step", job=name)
+            self._broken[name] = (Unreachable(f"The worker has a fault: {error!r}."),)
+            return False
+        self._broken.pop(name, None)
+        self._news += self._jobs.commit(name, decision, events, now)
+        self._events.pop(name, None)
+        if decision.awaited:
+            self._writing.add(name)
+        if name not in self._jobs.awake:
+            del self._last[name]
+        if name == QUEUE:
+            self._observer.waiting_on_ci = frozenset(
+                thread.id
+                for thread, reasons in decision.blockers.items()
+                if any(reason.on is Party.CI for reason in reasons)
+            )
+        return True
+
+    def _explain(self, facts: Facts, now: datetime) -> None:
+        """Record why jobs cannot step at all, and log what has begun to wait."""
+        stuck = {
+            work.home: facts.unreadable(work) + self._broken.get(row.name, ())
+            for row, work in self._jobs.owners()
+        }
+        with self._project.store.transaction() as db:
+            self._news += blockers.declare(db, "driver", stuck, now)
+            lasting = [row for row in self._news if blockers.stands(db, row)]
+        self._news = []
+        for row in lasting:
+            reason = say(row.blocker).partition("\n")[0]
+            log.info("waiting", what=row.subject, on=row.blocker.on.value, reason=reason)

@@ -1,0 +1,1 @@
+"""Coding agents: how to start one, talk to it and read its output. No I/O happens here."""

@@ -1,0 +1,69 @@
+"""Secrets and endpoints. They come from the environment or an env file, never from settings."""
+
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from pydantic import AfterValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from runner.settings import Url
+
+SHORTEST_SECRET = 8
+"""Anything shorter would be found in ordinary words."""
+
+
+def _filled(secret: SecretStr) -> SecretStr:
+    if not secret.get_secret_value().strip():
+        raise ValueError("is empty; fill it in, or remove it")
+    return secret
+
+
+def _token(secret: SecretStr) -> SecretStr:
+    token = secret.get_secret_value().strip()
+    if not (token.isascii() and token.isprintable()) or " " in token:
+        raise ValueError("holds a space or a special character; copy it again")
+    return SecretStr(token)
+
+
+Password = Annotated[SecretStr, AfterValidator(_filled)]
+Token = Annotated[Password, AfterValidator(_token)]
+
+
+class Environment(BaseSettings):
+    model_config = SettingsConfigDict(extra="ignore", env_file_encoding="utf-8-sig", frozen=True)
+
+    gitea_token: Token
+    gitea_password: Password | None = None
+    anthropic_api_key: Token | None = None
+    claude_code_oauth_token: Token | None = None
+    anthropic_base_url: Url = "https://api.anthropic.com"
+    docker_host: str | None = None
+    cardcrew_state_dir: Annotated[str, Field(min_length=1)] | None = None
+
+    @property
+    def state_dir(self) -> Path:
+        chosen = self.cardcrew_state_dir or platformdirs.user_state_dir("cardcrew")
+        return Path(chosen).expanduser().resolve()
+
+    @property
+    def secrets(self) -> "Secrets":
+        given = {name: value for name, value in self if isinstance(value, SecretStr)}
+        return Secrets({name.upper(): value.get_secret_value() for name, value in given.items()})
+
+
+class Secrets:
+    """The values that must never reach a log, a comment, a prompt or a commit."""
+
+    def __init__(self, values: dict[str, str]) -> None:
+        self.values = {name: v for name, v in values.items() if len(v) >= SHORTEST_SECRET}
+
+    def redact(self, text: str) -> str:
+        for name, value in self.values.items():
+            text = text.replace(value, f"[{name}]")
+        return text
+
+    def redact_bytes(self, content: bytes) -> bytes:
+        for name, value in self.values.items():
+            content = content.replace(value.encode(), f"[{name}]".encode())
+        return content

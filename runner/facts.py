@@ -1,0 +1,129 @@
+"""Cutting each job's facts from the world."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from policies import dependencies, gate, routing
+from policies.blockers import AgentAtWork, Blocker, Unreachable
+from policies.holds import Hold, Reason
+from policies.incidents import incidents
+from policies.jobs import card, upkeep
+from policies.jobs.card import CardFacts
+from policies.jobs.mention import MentionFacts
+from policies.jobs.queue import Candidate, Queue, QueueFacts
+from policies.jobs.work import Work
+from policies.pulls import MergeMethod, PullState
+from runner.observe.world import World
+from runner.settings import Settings
+from runner.store.jobs import Jobs
+from runner.store.tables import JobRow, Kind
+
+QUEUE = "queue"
+ALERTS = "alerts"
+
+
+class Facts:
+    """Good for one moment. `started` dates what has no date of its own, so that facts compare."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        world: World,
+        jobs: Jobs,
+        placed: tuple[Hold, ...],
+        started: datetime,
+    ) -> None:
+        self._settings, self._world, self._jobs = settings, world, jobs
+        self._placed, self._started = placed, started
+
+    @cached_property
+    def holds(self) -> tuple[Hold, ...]:
+        world = self._world
+        pulls = (facts for facts in world.pulls.values() if facts)
+        holds = [*self._placed, *incidents(pulls, world.base_checks, self._started)]
+        if outage := world.outage:
+            holds.append(Hold(Reason.CANNOT_READ, outage.since, outage.until, detail=outage.reason))
+        return tuple(holds)
+
+    @property
+    def queue_state(self) -> Queue:
+        state = self._jobs.awake[QUEUE].state
+        assert isinstance(state, Queue)
+        return state
+
+    def alerts(self) -> tuple[Hold, ...]:
+        halt = self.queue_state.halt
+        return (*self.holds, halt) if halt else self.holds
+
+    def card(self, work: Work, turn: bool = False) -> CardFacts:
+        world, key = self._world, work.home.id
+        found = world.card(key)
+        below = world.dependencies(key)
+        cards = {k: each for k in (key, *below) if (each := world.cards.get(k))}
+        works = {k: self._jobs.work(routing.card_job(k)) for k in below}
+        pulls = {k: facts.pull for k, w in works.items() if w and (facts := world.pull(w.pull))}
+        under = world.pull(work.stack.pull) if work.stack else None
+        return CardFacts(
+            **self._situation(work, turn),
+            card=found,
+            needs=dependencies.needs(found, cards, pulls) if found else dependencies.Needs(),
+            may_stack=self._settings.repo.build_on_dependencies,
+            stacked_on=under.pull.state if under else None,
+            time_factor=self._settings.time.factor,
+        )
+
+    def mention(self, work: Work, turn: bool = False) -> MentionFacts:
+        world = self._world
+        on = world.card(work.home.id) if work.home.kind == "card" else None
+        return MentionFacts(
+            **self._situation(work, turn),
+            description=next(iter(world.messages.get(work.home, ())), None),
+            may_write=not routing.has_own_session(on, world.trust),
+        )
+
+    def queue(self, unsettled: set[str]) -> QueueFacts:
+        """`unsettled` names the jobs with events that they have not yet seen."""
+        world, merge = self._world, self._settings.merge
+        candidates = [
+            Candidate(facts, self._held(row, work, row.name in unsettled))
+            for row, work in self._jobs.owners()
+            if (facts := world.pull(work.pull)) and facts.pull.state is not PullState.MERGED
+        ]
+        candidates.sort(key=lambda candidate: (len(candidate.id), candidate.id))
+        # A fast-forward is the only merge that the forge refuses if the base has moved.
+        method = MergeMethod(merge.style)
+        if method is MergeMethod.MERGE and MergeMethod.FAST_FORWARD in world.methods:
+            method = MergeMethod.FAST_FORWARD
+        return QueueFacts(
+            gate.Rules(world.base, world.trust, merge.required_checks),
+            method if merge.enabled else None,
+            tuple(candidates),
+            world.merged,
+        )
+
+    def unreadable(self, work: Work) -> tuple[Blocker, ...]:
+        world = self._world
+        if not world.unreadable:
+            return ()
+        retries = (world.unreadable.get(item) for item in world.needed_by(work, self._jobs))
+        return tuple(dict.fromkeys(Unreachable(retry.reason) for retry in retries if retry))
+
+    def _held(self, row: JobRow, work: Work, unsettled: bool) -> tuple[Blocker, ...]:
+        if unreadable := self.unreadable(work):
+            return unreadable
+        if row.kind == Kind.CARD:
+            held = tuple(card.holds_back(work, self.card(work)))
+        else:
+            held = tuple(upkeep.holds_back(work, self.mention(work)))
+        return held or ((AgentAtWork(),) if unsettled else ())
+
+    def _situation(self, work: Work, turn: bool) -> dict[str, Any]:
+        return {
+            "trust": self._world.trust,
+            "branch_template": self._settings.repo.branch,
+            "pull": self._world.pull(work.pull),
+            "turn": turn,
+            "holds": self.holds,
+            "repairs_keep_approval": self._settings.merge.keep_approval_after_conflicts,
+        }

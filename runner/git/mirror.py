@@ -1,0 +1,152 @@
+"""Fetching, pushing, and merging without a working tree."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from boards.protocols import Remote
+from policies.errors import Refused, Unavailable
+from runner.git.program import TIMEOUT_SECONDS, check_version, git
+
+_PASSING_TROUBLE = re.compile(r"internal|unpack|no space|failed to|unable to", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str
+    conflicts: tuple[str, ...] = ()
+
+
+class Mirror:
+    def __init__(self, folder: Path, remote: Remote) -> None:
+        self.folder, self.remote = folder, remote
+        self.git = partial(git, folder)
+        self._fetching = asyncio.Lock()
+        # In the environment, so that the token is in no process list, URL or file.
+        settings = {
+            f"http.{remote.url}.extraHeader": f"Authorization: {remote.authorization}",
+            "http.followRedirects": "false",
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": "120",
+        }
+        self._online = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for n, (key, value) in enumerate(settings.items()):
+            self._online |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+
+    async def open(self) -> None:
+        await check_version(self.folder)
+        await self.git("init", "--quiet", "--bare", "--template=")
+        await self.git("config", "core.fsync", "committed")  # Kept work must outlast a power cut.
+        await self.fetch()
+
+    async def fetch(self, refspec: str = "+refs/heads/*:refs/remotes/origin/*") -> None:
+        options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head")
+        async with self._fetching:
+            try:
+                await self.git("fetch", *options, "--", self.remote.url, refspec, env=self._online)
+            except Unavailable:
+                for lock in self.folder.rglob("*.lock"):  # Left by a git that died with the host.
+                    if time.time() - lock.stat().st_mtime > TIMEOUT_SECONDS:
+                        lock.unlink(missing_ok=True)
+                raise
+
+    async def has(self, commit: str) -> bool:
+        return await self.resolve(commit) is not None
+
+    async def obtain(self, *commits: str) -> None:
+        """Fetch only if one of these is not here yet."""
+        for commit in commits:
+            if not await self.has(commit):
+                await self.fetch()
+                if not await self.has(commit):
+                    await self.fetch(commit)
+
+    async def resolve(self, name: str) -> str | None:
+        args = ("--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        return (await self.git("rev-parse", *args, ok=(0, 1))).text or None
+
+    async def tip(self, branch: str) -> str | None:
+        """As of the last fetch."""
+        return await self.resolve(f"refs/remotes/origin/{branch}")
+
+    async def push(self, branch: str, commit: str | None, expected: str | None) -> bool:
+        """Set or delete a branch, if it still stands at `expected`. Tells whether it did."""
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        args = ("--porcelain", lease, "--", self.remote.url, f"{commit or ''}:{ref}")
+        done = await self.git("push", *args, env=self._online, ok=(0, 1))
+        if done.status == 0 or "(stale info)" in done.text:
+            return done.status == 0
+        said = " ".join(done.error.replace("remote:", "").split())[:400]
+        if "[remote rejected]" in done.text and not _PASSING_TROUBLE.search(
+            said.partition("error: failed to push")[0] + done.text
+        ):
+            raise Refused(f"The forge refused the push to {branch}: {said}")
+        raise Unavailable(f"git push failed: {said}")
+
+    async def tree(self, commit: str) -> str:
+        return (await self.git("rev-parse", f"{commit}^{{tree}}")).text
+
+    async def contains(self, commit: str, ancestor: str) -> bool:
+        return not (
+            await self.git("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1))
+        ).status
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        return (await self.git("merge-base", one, other, ok=(0, 1))).text or None
+
+    async def merge(self, ours: str, theirs: str, since: str | None = None) -> Merge:
+        """With `since`, only what changed between it and `theirs` is brought over."""
+        if since:
+            # Before git 2.40 a merge base cannot be named, only implied by two children of it.
+            ours, theirs = [
+                await self.commit(await self.tree(side), [since], "") for side in (ours, theirs)
+            ]
+        options = (
+            "--write-tree",
+            "--name-only",
+            "--no-messages",
+            "-z",
+            "--allow-unrelated-histories",
+        )
+        done = await self.git("merge-tree", *options, ours, theirs, ok=(0, 1))
+        tree, *paths = done.text.rstrip("\0").split("\0")
+        if not tree:
+            raise Unavailable(f"git merge-tree failed: {done.error}")
+        # Some conflicts, such as those of a renamed folder, name no file.
+        return Merge(tree, tuple(dict.fromkeys(paths or ["."])) if done.status else ())
+
+    async def commit(
+        self,
+        tree: str,
+        parents: Iterable[str],
+        message: str,
+        author: Mapping[str, str] | None = None,
+    ) -> str:
+        bot = {"NAME": self.remote.name, "EMAIL": self.remote.email}
+        env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in bot.items()}
+        env |= {f"GIT_AUTHOR_{key}": value for key, value in (author or {}).items()}
+        args = (word for parent in parents for word in ("-p", parent))
+        return (await self.git("commit-tree", tree, *args, stdin=message.encode(), env=env)).text
+
+    async def commits(self, *revisions: str) -> list[str]:
+        """Parents before children."""
+        return (await self.git("rev-list", "--reverse", "--topo-order", *revisions)).text.split()
+
+    async def diff(self, old: str, new: str, *options: str, paths: Iterable[str] = ()) -> str:
+        return (await self.git("diff-tree", "-r", *options, old, new, "--", *paths)).text
+
+    async def read(self, commit: str, path: str) -> str | None:
+        request = f"{commit}:{path}\n".encode()
+        found = await self.git("cat-file", "--batch", "--follow-symlinks", stdin=request)
+        header, _, content = found.text.partition("\n")
+        return content if " blob " in header else None
+
+    async def keep(self, name: str, commit: str | None) -> None:
+        """Save a commit from garbage collection, or stop saving it."""
+        ref = f"refs/kept/{name}"
+        await self.git("update-ref", *((ref, commit) if commit else ("-d", ref)))

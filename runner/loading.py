@@ -1,0 +1,84 @@
+"""Reading the settings and the environment, with one line for whatever is wrong."""
+
+import difflib
+from pathlib import Path
+
+import tomlkit
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from tomlkit.exceptions import TOMLKitError
+
+from policies.errors import SetupError
+from runner.environment import Environment
+from runner.settings import Settings
+
+
+def read_text(path: Path, fix: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}. {fix}") from error
+    except UnicodeError as error:
+        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def load_settings(path: Path) -> Settings:
+    text = read_text(path, 'Create it with [board] and url = "…", or pass --config FILE.')
+    try:
+        return Settings.model_validate({"board": {}} | tomlkit.parse(text).unwrap())
+    except TOMLKitError as error:
+        raise SetupError(f"{path} is not valid TOML: {error}. Mend that line.") from error
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, so it goes first.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise SetupError(f"{path}: {_settings_problem(first)}") from None
+
+
+def load_environment(settings_path: Path) -> Environment:
+    own = settings_path.with_suffix(".env")
+    path = own if own.exists() else settings_path.with_name(".env")
+    if path.exists():
+        read_text(path, "Let the worker's user read it.")
+    try:
+        return Environment(_env_file=path)  # type: ignore[call-arg]
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0]).upper()
+        if first["type"] == "missing":
+            raise SetupError(
+                f"{name} is not set. Set it in the environment or in {path}."
+            ) from None
+        raise SetupError(f"{name} {_complaint(first)}.") from None
+
+
+def _settings_problem(error: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "missing":
+        return f"{key} is missing. Add it."
+    if error["type"] != "extra_forbidden":
+        return f"{key} {_complaint(error)}."
+    last = key.rpartition(".")[2].lower()
+    if any(word in last for word in ("token", "password", "api_key")):
+        return f"{key} is not a setting. Secrets go in the environment or in .env."
+    known = _keys(Settings)
+    elsewhere = [each for each in known if each.rpartition(".")[2] == last]
+    nearest = difflib.get_close_matches(key, elsewhere or known, n=1, cutoff=0)[0]
+    return f"{key!r} is not a setting. Did you mean {nearest}?"
+
+
+def _complaint(error: ErrorDetails) -> str:
+    """Never with the value, which may be a secret."""
+    if error["type"] in ("tuple_type", "frozen_set_type"):
+        return 'must be a list, such as ["a", "b"]'
+    if error["type"] == "model_type":
+        return "must be a section with keys of its own"
+    return error["msg"].removeprefix("Value error, ").removeprefix("Input ").removeprefix("String ")
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> list[str]:
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append(prefix + name)
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys += _keys(field.annotation, f"{prefix}{name}.")
+    return keys

@@ -1,0 +1,172 @@
+"""Reading one thing from the outside into the world."""
+
+import asyncio
+from collections.abc import Iterable
+from datetime import datetime
+
+from policies import incidents, routing
+from policies.cards import Column
+from policies.errors import Missing
+from policies.jobs.work import Work
+from policies.pulls import Breakage, Check, CheckState, PullFacts, PullState
+from policies.threads import Thread
+from policies.trust import Trust
+from runner import clock
+from runner.git.comparing import assess
+from runner.observe.world import Item, World
+from runner.project import Project
+from runner.store import inbox, seen
+from runner.store.jobs import Jobs
+from runner.store.tables import Kind
+
+LOG_TAIL = 64 * 1024
+
+
+async def first_look(project: Project) -> World:
+    """Whatever is wrong with the set-up shows here, before any work begins."""
+    threads, people = project.forge.threads, project.settings.people
+    trust = Trust(await threads.me(), await threads.access(), people.maintainers, bots=people.bots)
+    with project.store.transaction() as db:
+        trust = trust.but(writers=seen.writers(db, clock.now()))
+    return World(
+        trust,
+        await project.forge.base(),
+        await project.forge.merge_methods(),
+        await project.board.cards(),
+        await project.forge.recently_merged(),
+    )
+
+
+class Reader:
+    def __init__(self, project: Project, world: World, jobs: Jobs) -> None:
+        self._project, self._world, self._jobs = project, world, jobs
+        self._forge = project.forge
+        self._assessed: dict[str, tuple[object, PullFacts]] = {}
+        self._signatures: dict[str, str] = {}
+
+    async def project(self) -> None:
+        """What seldom changes, and announces no change."""
+        world = self._world
+        world.trust = world.trust.but(access=await self._forge.threads.access())
+        world.methods = await self._forge.merge_methods()
+        world.merged = await self._forge.recently_merged()
+        self._assessed = {id: v for id, v in self._assessed.items() if id in world.pulls}
+        current = {check.id for facts in world.pulls.values() if facts for check in facts.checks}
+        self._signatures = {id: v for id, v in self._signatures.items() if id in current}
+
+    async def board(self) -> None:
+        earlier, self._world.places = self._world.places, await self._project.board.cards()
+        self.take_up(
+            key
+            for key, place in self._world.places.items()
+            if key not in earlier or earlier[key].column is not place.column
+        )
+
+    def take_up(self, keys: Iterable[str]) -> None:
+        """Give a job to each of these cards that may be the worker's."""
+        for key in keys:
+            if self._world.places[key].column in (Column.AI, Column.IN_PROGRESS):
+                name = routing.card_job(key)
+                self._jobs.ensure(name, Kind.CARD, Work(Thread("card", key), name))
+
+    async def base(self) -> None:
+        world = self._world
+        world.base = await self._forge.base()
+        if any(facts and facts.breakages for facts in world.pulls.values()):
+            world.base_checks = await self._forge.checks(world.base.tip)
+
+    async def item(self, item: Item) -> None:
+        world, thread = self._world, item.thread
+        try:
+            if item.part == "messages":
+                world.messages[thread] = await self._project.threads(thread).thread(thread)
+            elif thread.kind == "card":
+                world.cards[thread.id] = await self._project.board.card(thread.id)
+            else:
+                await self._pull(thread.id)
+        except Missing:
+            await self._project.threads(thread).access()  # Lost access looks the same.
+            if item.part == "messages":
+                world.messages[thread] = ()
+            elif thread.kind == "card":
+                world.cards[thread.id] = None
+            else:
+                world.pulls[thread.id] = None
+
+    async def checks(self, pull: str) -> None:
+        if facts := self._world.pull(pull):
+            self._world.pulls[pull] = await self._with_checks(facts)
+
+    async def against_base(self, pull: str) -> None:
+        """Only git's part, for when the base has moved."""
+        if facts := self._world.pull(pull):
+            fresh = await self._assess(facts.but(tip=self._world.base.tip))
+            self._world.pulls[pull] = fresh
+
+    def deliver(self, thread: Thread, first_start: datetime) -> None:
+        """Enter a thread's messages in the inbox."""
+        if thread.kind == "card":
+            owner = self._jobs.work(routing.card_job(thread.id))
+        else:
+            owner = self._owner(thread.id)
+        card = self._world.card(owner.home.id) if owner and owner.home.kind == "card" else None
+        asker = self._jobs.work(routing.mention_job(thread))
+        audience = routing.Audience(self._world.trust, first_start, owner, card, asker)
+        with self._project.store.transaction() as db:
+            inbox.enter(
+                db,
+                self._world.messages[thread],
+                lambda message, new, answered: routing.recipients(message, audience, new, answered),
+            )
+
+    def _owner(self, pull: str) -> Work | None:
+        return next((work for _, work in self._jobs.owners() if work.pull == pull), None)
+
+    async def _pull(self, id: str) -> None:
+        world, owner = self._world, self._owner(id)
+        pull = await self._forge.pull(id)
+        with self._project.store.transaction() as db:
+            cut = owner.stack.commit if owner and owner.stack else None
+            pull = pull.but(reviews=tuple(seen.as_first_seen(db, pull, cut)))
+            facts = PullFacts(pull, seen.head_since(db, pull, clock.now()), world.base.tip)
+        writers = {review.who for review in pull.reviews if review.official}
+        world.trust = world.trust.but(writers=world.trust.writers | writers)
+        if pull.state is PullState.OPEN:
+            assessed, checked = await asyncio.gather(self._assess(facts), self._with_checks(facts))
+            facts = assessed.but(checks=checked.checks, breakages=checked.breakages)
+        elif pull.state is PullState.MERGED and pull.head not in {m.head for m in world.merged}:
+            world.merged = await self._forge.recently_merged()
+        world.pulls[id] = facts
+
+    async def _assess(self, facts: PullFacts) -> PullFacts:
+        pull, owner = facts.pull, self._owner(facts.pull.id)
+        cut = owner.stack.commit if owner and owner.stack else None
+        mended = owner.mended if owner else ()
+        inputs = (pull.head, pull.reviews, facts.tip, cut, mended)
+        known, git = self._assessed.get(pull.id, (None, facts))
+        if known != inputs:
+            git = await assess(self._project.mirror, facts, cut, mended)
+            self._assessed[pull.id] = inputs, git
+        return facts.but(
+            behind=git.behind, empty=git.empty, conflicts=git.conflicts, verdicts=git.verdicts
+        )
+
+    async def _with_checks(self, facts: PullFacts) -> PullFacts:
+        facts = facts.but(checks=await self._forge.checks(facts.pull.head))
+        breakages = [
+            Breakage(c.job, await self._signature(c)) for c in facts.checks_that(CheckState.FAILED)
+        ]
+        earlier = self._world.pull(facts.pull.id)
+        if breakages and not (earlier and earlier.breakages == tuple(breakages)):
+            self._world.base_checks = await self._forge.checks(self._world.base.tip)
+        if earlier and earlier.pull.head == facts.pull.head:
+            # A failure stands while its check runs again, or an incident would flicker.
+            running = {check.job for check in facts.checks_that(CheckState.PENDING)}
+            breakages += [each for each in earlier.breakages if each.job in running]
+        return facts.but(breakages=tuple(breakages))
+
+    async def _signature(self, check: Check) -> str:
+        if check.id not in self._signatures:
+            log = await self._forge.check_log(check, LOG_TAIL)
+            self._signatures[check.id] = incidents.signature(check, log.decode(errors="replace"))
+        return self._signatures[check.id]

@@ -1,0 +1,1 @@
+"""The only path for outside writes."""

@@ -1,0 +1,120 @@
+"""Sending each lane's writes in order, each exactly once."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+
+import structlog
+
+from policies.blockers import Unreachable
+from policies.errors import Missing, Refused, ServiceError
+from policies.jobs.work import Work
+from policies.retry import AFTER_OUTAGE, Retry
+from policies.threads import Thread
+from policies.writes import Done, Land, Receipt, Rejected, Stamp, UpdateBranch, View, Write
+from runner import clock
+from runner.outbox.actions import Actions
+from runner.project import Project
+from runner.store import blockers, outbox
+from runner.store.tables import JobRow, OutboxRow
+
+log = structlog.get_logger()
+
+GRACE_SECONDS = 3
+
+
+class Sender:
+    def __init__(
+        self, project: Project, actions: Actions, acted: Callable[[str, Iterable[Thread]], None]
+    ) -> None:
+        self._project, self._actions, self._acted = project, actions, acted
+        self._lanes: dict[str, asyncio.Task[None]] = {}
+        self._in_vain: dict[str, tuple[Write, Retry]] = {}
+        self._views_at_once = asyncio.Semaphore(2)
+        self._closing = False
+
+    def send_pending(self) -> None:
+        with self._project.store.transaction() as db:
+            lanes = outbox.busy_lanes(db)
+        for lane in lanes - self._lanes.keys():
+            self._lanes[lane] = asyncio.create_task(self._drain(lane))
+
+    async def aclose(self) -> None:
+        """Let writes under way end. Any that does not is looked up by the next worker."""
+        self._closing = True
+        if tasks := list(self._lanes.values()):
+            for task in (await asyncio.wait(tasks, timeout=GRACE_SECONDS))[1]:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _drain(self, lane: str) -> None:
+        retry: Retry | None = None
+        try:
+            while not self._closing:
+                try:
+                    if not await self._send_next(lane, retry):
+                        return
+                    retry = None
+                except Exception as error:  # Outages, and faults here such as a full disk.
+                    if retry is None:
+                        unexpected = not isinstance(error, ServiceError)
+                        log.warning(
+                            "cannot write", lane=lane, reason=str(error), exc_info=unexpected
+                        )
+                    retry = clock.after_outage(retry, error)
+                    await clock.sleep(retry.until)
+        finally:
+            del self._lanes[lane]
+
+    async def _send_next(self, lane: str, retry: Retry | None) -> bool:
+        store = self._project.store
+        with store.transaction() as db:
+            taken = outbox.take_next(db, lane, clock.now())
+            if taken and retry:
+                home = _home(db.get_one(JobRow, taken[0].job), taken[0].write)
+                stuck = {home: (Unreachable(retry.reason),)} if home else {}
+                blockers.declare(db, f"outbox {lane}", stuck, clock.now())
+        if taken is None:
+            return False
+        row, again = taken
+        write, is_view = row.write, isinstance(row.write, View)
+        # A job that keeps asking for a write that comes to nothing must not spin.
+        earlier = self._in_vain.get(lane)
+        vain = earlier[1] if earlier and earlier[0] == write else None
+        if vain:
+            await clock.sleep(vain.until)
+        async with self._views_at_once if is_view else nullcontext():
+            receipt = await self._attempt(row, again)
+        with store.transaction() as db:
+            outbox.end(db, row, receipt)
+            blockers.declare(db, f"outbox {lane}", {}, clock.now())
+        self._in_vain.pop(lane, None)
+        if not isinstance(receipt, Done):
+            self._in_vain[lane] = write, Retry.after(vain, "", clock.now(), AFTER_OUTAGE)
+        if not is_view or isinstance(receipt, Rejected):
+            log.info(type(write).__name__, job=row.job, outcome=_brief(receipt))
+            self._acted(row.job, _pulls(write))
+        return True
+
+    async def _attempt(self, row: OutboxRow, again: bool) -> Receipt:
+        stamp = Stamp(row.key, row.sent_at or clock.now())
+        try:
+            found = await self._actions.find(row.write, stamp) if again else None
+            return found or await self._actions.send(row.write, stamp)
+        except Missing as error:
+            await self._project.forge.threads.access()  # Lost access looks the same, and passes.
+            return Rejected(str(error))
+        except Refused as error:
+            return Rejected(self._project.secrets.redact(str(error)))
+
+
+def _pulls(write: Write) -> list[Thread]:
+    return [Thread("pull", write.pull)] if isinstance(write, Land | UpdateBranch) else []
+
+
+def _home(job: JobRow, write: Write) -> Thread | None:
+    return job.state.home if isinstance(job.state, Work) else next(iter(_pulls(write)), None)
+
+
+def _brief(receipt: Receipt) -> str:
+    return f"done {receipt.url}".strip() if isinstance(receipt, Done) else repr(receipt)

@@ -1,0 +1,1 @@
+"""Running agents in containers. Nothing here knows a card, or posts anything."""

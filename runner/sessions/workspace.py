@@ -1,0 +1,177 @@
+"""Moving code, transcripts and screenshots into a container and out of it."""
+
+import io
+import re
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from containers.container import Container
+from containers.protocol import WORKSPACE
+from policies.errors import Refused, Unavailable
+from policies.sessions import Checkout, Kept
+from runner.git import intake
+from runner.project import Project
+from runner.settings import CI_PATHS
+from runner.store.tables import Start
+
+PACK_LIMIT = 256 * 2**20
+TRANSCRIPT_LIMIT = 256 * 2**20
+SCREENSHOT_LIMIT = 10 * 2**20
+SCREENSHOTS = 10
+
+_RESTORE = """
+cd "$HOME"; mkdir -p screenshots
+[ ! -e .cardcrew/transcript.tar ] || { tar -xmf .cardcrew/transcript.tar || true; }
+rm -f .cardcrew/transcript.tar
+"""
+_CHECK_OUT = f"""
+git config --global user.name "$1"; git config --global user.email "$2"
+cd {WORKSPACE}; git init -q -b "$3"
+git index-pack --stdin <"$HOME/.cardcrew/pack" >/dev/null; rm "$HOME/.cardcrew/pack"
+git update-ref --stdin <"$HOME/.cardcrew/refs"; git reset -q --hard
+"""
+_COMMIT_THE_REST = f"""
+set -e; cd {WORKSPACE}; rm -f .git/index.lock
+git() {{ command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false "$@"; }}
+# Halfway through a rebase, HEAD lacks commits that the branch still has.
+[ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || git rebase --abort >&2
+git add -A
+if ! git diff --cached --quiet || [ -e .git/MERGE_HEAD ]; then
+  git commit -q -m "Add work that was left uncommitted" >&2
+fi
+if git merge-base --is-ancestor HEAD "refs/heads/$1" 2>/dev/null; then
+  git rev-parse "refs/heads/$1"
+else
+  git rev-parse HEAD
+fi
+"""
+_PACK = f'cd {WORKSPACE} && printf "%s\\n" "$@" | git pack-objects -q --revs --stdout'
+_SCREENSHOTS = """
+cd "$HOME/screenshots" 2>/dev/null || exit 0
+find . -maxdepth 1 -type f -size "-$1k" \\( -iname '*.png' -o -iname '*.jp*g' -o -iname '*.gif' \\
+  -o -iname '*.webp' \\) | sort | head -n "$2" | tar -cf - -T -
+"""
+
+
+class Workspace:
+    def __init__(self, project: Project, container: Container, base: str) -> None:
+        self._project, self._container, self._base = project, container, base
+        self._mirror = project.mirror
+        self.folder = project.folders.workspace(container.name)
+        self._transcript = self.folder / "transcript.tar"
+        self._conversation = self.folder / "conversation"
+
+    @property
+    def conversation(self) -> str | None:
+        """The id to resume with, if its transcript is still here."""
+        if self._transcript.exists() and self._conversation.exists():
+            return self._conversation.read_text()
+        return None
+
+    async def pack(self, checkout: Checkout, into: Path) -> tuple[Start, bytes]:
+        """Write the history that a session needs. Returns where it starts, and its refs."""
+        mirror = self._mirror
+        await mirror.fetch()
+        base, pushed = await mirror.tip(self._base), await mirror.tip(checkout.branch)
+        if base is None:
+            raise Unavailable(f"The base branch {self._base} is gone.")
+        root = checkout.kept.root if checkout.kept else pushed or checkout.cut or base
+        start = Start(checkout.kept.commit if checkout.kept else root, root, base)
+        refs = {f"heads/{checkout.branch}": start.commit, f"remotes/origin/{self._base}": base}
+        if pushed:
+            refs[f"remotes/origin/{checkout.branch}"] = pushed
+        if checkout.to_read:
+            ref = self._project.forge.pull_ref(checkout.to_read)
+            await mirror.fetch(f"+{ref}*:{ref}*")
+            if head := await mirror.resolve(ref):
+                refs["remotes/pull-request/head"] = head
+        wanted = "".join(f"{commit}\n" for commit in refs.values()).encode()
+        with into.open("wb") as pack:
+            options = ("--quiet", "--revs", "--delta-base-offset", "--stdout")
+            await mirror.git("pack-objects", *options, stdin=wanted, stdout=pack)
+        return start, "".join(f"update refs/{ref} {id}\n" for ref, id in refs.items()).encode()
+
+    async def furnish(
+        self, files: Mapping[str, bytes], branch: str, history: tuple[Path, bytes] | None
+    ) -> None:
+        """Without `history`, the checkout that the container already has is left as it is."""
+        given: dict[str, bytes | Path] = dict(files)
+        if self.conversation:
+            given[".cardcrew/transcript.tar"] = self._transcript
+        if history:
+            given[".cardcrew/pack"], given[".cardcrew/refs"] = history
+        script, bot = _RESTORE + (_CHECK_OUT if history else ""), self._mirror.remote
+        await self._container.put(given, script, bot.name, bot.email, branch)
+
+    async def take_commits(self, start: Start, branch: str) -> Kept | None:
+        """Refused if they cannot be had, or cannot be used."""
+        container, mirror = self._container, self._mirror
+        head = (await container.run(_COMMIT_THE_REST, branch)).decode(errors="replace").strip()
+        if not re.fullmatch(r"[0-9a-f]{40,64}", head):
+            raise Refused("The checkout has no usable HEAD.")
+        if not await mirror.has(head):
+            with tempfile.TemporaryFile(dir=self.folder) as pack:
+                await container.copy(
+                    pack, PACK_LIMIT, _PACK, head, f"^{start.commit}", f"^{start.base}"
+                )
+                pack.seek(0)
+                await intake.unpack(mirror, pack)
+            if await mirror.resolve(head) != head:
+                raise Refused("The checkout did not give up its commits.")
+        head = await intake.defused(mirror, head, start.commit)
+        guarded = (*CI_PATHS, *self._project.settings.repo.guarded_paths)
+        kept = await intake.describe(mirror, head, start.root, branch, start.base, guarded)
+        if kept:
+            await mirror.keep(container.name, kept.commit)
+        return kept
+
+    async def take_transcript(self, conversation: str | None) -> None:
+        """It stays an archive that the host never opens."""
+        if conversation is None:
+            return
+        new = self._transcript.with_suffix(".new")
+        paths = self._project.engine.transcript_paths
+        try:
+            with new.open("wb") as archive:
+                await self._container.copy(
+                    archive, TRANSCRIPT_LIMIT, 'cd && tar -cf - "$@"', *paths
+                )
+            new.replace(self._transcript)
+            self._conversation.write_text(conversation, errors="replace")
+        except Refused:
+            self.forget()
+        finally:
+            new.unlink(missing_ok=True)
+
+    def forget(self) -> None:
+        self._transcript.unlink(missing_ok=True)
+
+    async def take_screenshots(self) -> tuple[str, ...]:
+        archive, names = io.BytesIO(), []
+        limits = (str(SCREENSHOT_LIMIT // 1024), str(SCREENSHOTS))
+        with suppress(Refused, tarfile.TarError):
+            await self._container.copy(
+                archive, SCREENSHOTS * SCREENSHOT_LIMIT, _SCREENSHOTS, *limits
+            )
+            archive.seek(0)
+            with tarfile.open(fileobj=archive, mode="r:") as tar:
+                for member in tar.getmembers()[:SCREENSHOTS]:
+                    if (
+                        member.isfile()
+                        and not member.issparse()
+                        and (file := tar.extractfile(member))
+                    ):
+                        names.append(self._keep_screenshot(member.name, file.read()))
+        return tuple(names)
+
+    def _keep_screenshot(self, path: str, content: bytes) -> str:
+        # The content is in the name, so that a new picture is never taken for one already sent.
+        stem, _, suffix = re.sub(r"[^A-Za-z0-9.-]+", "-", path).strip(".-")[-80:].rpartition(".")
+        name = f"{stem}-{sha256(content).hexdigest()[:8]}.{suffix.lower()}"
+        (self.folder / "screenshots").mkdir(exist_ok=True)
+        (self.folder / "screenshots" / name).write_bytes(content)
+        return name

@@ -1,0 +1,37 @@
+"""What waits, and since when."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from sqlmodel import Session, select
+
+from policies.blockers import Blocker
+from policies.threads import Thread
+from runner.store.tables import BlockerRow, HistoryRow
+
+
+def declare(
+    db: Session, owner: str, blockers: Mapping[Thread, tuple[Blocker, ...]], now: datetime
+) -> list[BlockerRow]:
+    """These are the owner's blockers now. One that stays keeps its date. Returns the new ones."""
+    new = dict.fromkeys((str(thread), each) for thread, all in blockers.items() for each in all)
+    for row in db.exec(select(BlockerRow).where(BlockerRow.owner == owner)).all():
+        if (row.subject, row.blocker) in new:
+            del new[row.subject, row.blocker]
+        else:
+            db.delete(row)
+            detail = f"{row.subject} {type(row.blocker).__name__} {row.since.isoformat()}"
+            db.add(HistoryRow(at=now, job=owner, what="waited", detail=detail))
+    rows = [BlockerRow(owner=owner, subject=on, blocker=each, since=now) for on, each in new]
+    db.add_all(rows)
+    return rows
+
+
+def stands(db: Session, row: BlockerRow) -> bool:
+    current = db.get(BlockerRow, row.id)
+    return current is not None and current.blocker == row.blocker
+
+
+def since(db: Session, subject: Thread) -> dict[Blocker, datetime]:
+    rows = db.exec(select(BlockerRow).where(BlockerRow.subject == str(subject)))
+    return {row.blocker: row.since for row in rows}

@@ -1,0 +1,79 @@
+"""The jobs. Those awake are held in memory; this worker alone writes them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from sqlmodel import or_, select
+
+from policies.jobs.decision import Decision
+from policies.jobs.work import Work
+from policies.threads import Thread
+from runner.store import blockers, inbox, outbox, sessions
+from runner.store.database import Store
+from runner.store.tables import BlockerRow, HistoryRow, InboxRow, JobRow, Kind, State
+
+
+class Jobs:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        with store.transaction() as db:
+            rows = db.exec(select(JobRow).where(JobRow.asleep == False))  # noqa: E712
+            self.awake = {row.name: row for row in rows}
+
+    def owners(self) -> Iterator[tuple[JobRow, Work]]:
+        """The jobs that own a branch."""
+        for row in list(self.awake.values()):
+            if isinstance(row.state, Work):
+                yield row, row.state
+
+    def work(self, name: str) -> Work | None:
+        """Awake or asleep."""
+        if (row := self.awake.get(name)) is None:
+            with self._store.transaction() as db:
+                row = db.get(JobRow, name)
+        return row.state if row and isinstance(row.state, Work) else None
+
+    def ensure(self, name: str, kind: Kind, state: State) -> None:
+        """Have the job awake, starting from `state` if it is new."""
+        if name not in self.awake:
+            subject = str(state.home) if isinstance(state, Work) else ""
+            with self._store.transaction() as db:
+                row = db.get(JobRow, name) or JobRow(
+                    name=name, kind=kind, subject=subject, state=state
+                )
+                row.asleep = False
+                db.add(row)
+            self.awake[name] = row
+
+    def wake(self, thread: Thread) -> None:
+        """Wake the jobs whose card or pull request this is."""
+        pull = thread.id if thread.kind == "pull" else ""
+        concerned = or_(JobRow.subject == str(thread), JobRow.pull == pull)
+        with self._store.transaction() as db:
+            rows = db.exec(select(JobRow).where(concerned, JobRow.asleep)).all()
+            for row in rows:
+                row.asleep = False
+        self.awake |= {row.name: row for row in rows}
+
+    def commit(
+        self, name: str, decision: Decision[State], events: Sequence[InboxRow], now: datetime
+    ) -> list[BlockerRow]:
+        """The decision, and the end of the events behind it: all or nothing."""
+        state = decision.state
+        with self._store.transaction() as db:
+            row = db.get_one(JobRow, name)
+            if isinstance(state, Work) and isinstance(row.state, Work):
+                row.pull = state.pull
+                if type(state.phase) is not type(row.state.phase):
+                    phase = type(state.phase).__name__.lower()
+                    db.add(HistoryRow(at=now, job=name, what=phase))
+            row.state, row.wake = state, decision.wake
+            row.asleep = decision.asleep and not decision.awaited
+            inbox.consume(db, events)
+            outbox.add(db, name, decision.writes)
+            sessions.declare(db, name, decision.sessions)
+            new = blockers.declare(db, name, decision.blockers, now)
+        self.awake[name] = row
+        if row.asleep:
+            del self.awake[name]
+        return new

@@ -1,0 +1,48 @@
+"""Writes, from wanted to ended."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from policies.events import WriteEnded
+from policies.writes import Receipt, Rejected, View, Write
+from runner.store import inbox
+from runner.store.tables import OutboxRow, Status
+
+_UNENDED = col(OutboxRow.status).in_([Status.PENDING, Status.SENT])
+
+
+def add(db: Session, job: str, writes: Iterable[Write]) -> None:
+    for write in writes:
+        if not isinstance(write, View):
+            db.add(OutboxRow(job=job, lane=job, key=secrets.token_hex(8), write=write))
+        elif row := db.exec(select(OutboxRow).where(OutboxRow.key == write.key)).first():
+            if row.write != write:
+                row.job, row.write, row.status = job, write, Status.PENDING
+        else:
+            db.add(OutboxRow(job=job, lane=write.key, key=write.key, write=write))
+
+
+def busy_lanes(db: Session) -> set[str]:
+    return set(db.exec(select(OutboxRow.lane).where(_UNENDED)))
+
+
+def take_next(db: Session, lane: str, now: datetime) -> tuple[OutboxRow, bool] | None:
+    """Mark the lane's first write as sent. Also tells whether it may have been sent before."""
+    query = select(OutboxRow).where(_UNENDED, OutboxRow.lane == lane).order_by(col(OutboxRow.id))
+    if (row := db.exec(query.limit(1)).first()) is None:
+        return None
+    again = row.status == Status.SENT
+    row.status, row.sent_at = Status.SENT, row.sent_at if again else now
+    return row, again
+
+
+def end(db: Session, sent: OutboxRow, receipt: Receipt) -> None:
+    row = db.get_one(OutboxRow, sent.id)
+    if row.write != sent.write:  # A newer view took its place meanwhile.
+        return
+    row.status, row.receipt = Status.ENDED, receipt
+    if not isinstance(row.write, View) or isinstance(receipt, Rejected):
+        inbox.post(db, row.job, f"write {secrets.token_hex(8)}", WriteEnded(row.write, receipt))

@@ -1,0 +1,53 @@
+"""What must be remembered of the outside, because asking again would give another answer."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, select
+
+from policies.pulls import PullRequest, Review
+from runner.store.tables import ApprovalRow, SeenRow
+
+WRITER_MEMORY = timedelta(days=90)
+
+
+def get(db: Session, key: str) -> str | None:
+    row = db.get(SeenRow, key)
+    return row.value if row else None
+
+
+def put(db: Session, key: str, value: str) -> None:
+    db.merge(SeenRow(key=key, value=value))
+
+
+def head_since(db: Session, pull: PullRequest, now: datetime) -> datetime:
+    head, _, since = (get(db, f"head {pull.id}") or "").partition(" ")
+    if head == pull.head:
+        return datetime.fromisoformat(since)
+    put(db, f"head {pull.id}", f"{pull.head} {now.isoformat()}")
+    return now
+
+
+def as_first_seen(db: Session, pull: PullRequest, cut: str | None) -> Iterable[Review]:
+    """The pull request's reviews, each with the standing and commit that it had at first."""
+    rows = db.exec(select(ApprovalRow).where(ApprovalRow.pull == pull.id))
+    known = {row.source: row for row in rows}
+    for review in pull.reviews:
+        source = f"review {review.id}"
+        row = known.get(source) or ApprovalRow(
+            source=source,
+            pull=pull.id,
+            who=review.who,
+            commit=review.commit,
+            base=review.base,
+            cut=cut,
+            official=review.official,
+            at=review.at,
+        )
+        db.add(row)
+        yield review.but(commit=row.commit, base=row.base, cut=row.cut, official=row.official)
+
+
+def writers(db: Session, now: datetime) -> frozenset[str]:
+    rows = db.exec(select(ApprovalRow.who, ApprovalRow.at).where(ApprovalRow.official))
+    return frozenset(who for who, at in rows if now - at < WRITER_MEMORY)

@@ -1,0 +1,190 @@
+"""The tables. A change here, or to a value that they hold, needs a migration."""
+
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Column, Dialect, Text, TypeDecorator, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from policies.blockers import Blocker
+from policies.events import Event
+from policies.holds import Hold
+from policies.jobs.alerts import Alerts
+from policies.jobs.queue import Queue
+from policies.jobs.work import Work
+from policies.sessions import Ending, SessionSpec
+from policies.value import Value
+from policies.writes import Receipt, Write
+
+State = Work | Queue | Alerts
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+class Json(TypeDecorator[Any]):
+    """A typed value, stored as JSON text."""
+
+    impl = Text
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else _adapter(self.kind).dump_json(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else _adapter(self.kind).validate_json(value)
+
+
+def _value(kind: Any) -> Any:
+    return Field(sa_column=Column(Json(kind), nullable=False))
+
+
+def _optional(kind: Any) -> Any:
+    return Field(default=None, sa_column=Column(Json(kind)))
+
+
+class Kind(StrEnum):
+    CARD = "card"
+    MENTION = "mention"
+    QUEUE = "queue"
+    ALERTS = "alerts"
+
+
+class JobRow(SQLModel, table=True):
+    __tablename__ = "job"
+
+    name: str = Field(primary_key=True)
+    kind: str
+    subject: str = Field(default="", index=True)
+    pull: str | None = Field(default=None, index=True)
+    state: State = _value(State)
+    wake: datetime | None = _optional(datetime)
+    asleep: bool = Field(default=False, index=True)
+
+
+class InboxRow(SQLModel, table=True):
+    """Each revision of a message has a row without a job, and one for each job that gets it."""
+
+    __tablename__ = "inbox"
+    __table_args__ = (UniqueConstraint("source", "revision", "job"),)
+
+    id: int | None = Field(default=None, primary_key=True)
+    job: str
+    source: str
+    revision: int = 0
+    digest: str = ""
+    summons: bool = False
+    waiting: bool = Field(default=False, index=True)
+    event: Event | None = _optional(Event)
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    SENT = "sent"
+    ENDED = "ended"
+
+
+class OutboxRow(SQLModel, table=True):
+    __tablename__ = "outbox"
+
+    id: int | None = Field(default=None, primary_key=True)
+    job: str
+    lane: str
+    """Writes of one lane go out in order. A job has one, and each view its own."""
+    key: str = Field(unique=True)
+    write: Write = _value(Write)
+    status: str = Field(default=Status.PENDING, index=True)
+    sent_at: datetime | None = _optional(datetime)
+    receipt: Receipt | None = _optional(Receipt)
+
+
+class Start(Value):
+    """The commits that a container was given."""
+
+    commit: str
+    root: str
+    base: str
+
+
+class Launch(Value):
+    start: Start
+    at: datetime
+    briefed: frozenset[str]
+    """The messages in the first prompt."""
+
+
+class SessionRow(SQLModel, table=True):
+    __tablename__ = "session"
+
+    number: int | None = Field(default=None, primary_key=True)
+    id: str = Field(unique=True)
+    job: str
+    workspace: str = Field(index=True)
+    spec: SessionSpec = _value(SessionSpec)
+    wanted: bool = True
+    open: bool = Field(default=True, index=True)
+    launch: Launch | None = _optional(Launch)
+    ending: Ending | None = _optional(Ending)
+    ended_at: datetime | None = _optional(datetime)
+    cost_usd: float = 0
+    stranded: Start | None = _optional(Start)
+    """Set if its work could not be taken out, so that the container must stay."""
+
+
+class ApprovalRow(SQLModel, table=True):
+    """A verdict as it was first seen. Forges later clear its flag, or move its commit."""
+
+    __tablename__ = "approval"
+
+    source: str = Field(primary_key=True)
+    pull: str = Field(index=True)
+    who: str
+    commit: str
+    base: str
+    cut: str | None = None
+    official: bool
+    at: datetime = _value(datetime)
+
+
+class HoldRow(SQLModel, table=True):
+    __tablename__ = "hold"
+
+    account: str = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    hold: Hold = _value(Hold)
+
+
+class BlockerRow(SQLModel, table=True):
+    __tablename__ = "blocker"
+
+    id: int | None = Field(default=None, primary_key=True)
+    owner: str = Field(index=True)
+    subject: str = Field(index=True)
+    blocker: Blocker = _value(Blocker)
+    since: datetime = _value(datetime)
+
+
+class SeenRow(SQLModel, table=True):
+    __tablename__ = "seen"
+
+    key: str = Field(primary_key=True)
+    value: str
+
+
+class HistoryRow(SQLModel, table=True):
+    __tablename__ = "history"
+
+    id: int | None = Field(default=None, primary_key=True)
+    at: datetime = _value(datetime)
+    job: str
+    what: str
+    detail: str = ""

@@ -1,0 +1,62 @@
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("tests.rigs")
+
+from ops.demo import tools  # noqa: E402
+from tests.rigs.story import Story, Town, docker_settings  # noqa: E402
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CARDCREW_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip here: {report.longrepr}"
+    if report.failed and (story := getattr(item, "funcargs", {}).get("story")):
+        report.sections.append(("worker log", story.worker.log[-12000:]))
+    return report
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def tool_path():
+    path = tools.install()
+    os.environ["PATH"] = path
+    return path
+
+
+@pytest.fixture(scope="session")
+def bwrap(tool_path):
+    return shutil.which("bwrap", path=tool_path)
+
+
+@pytest.fixture
+def docker():
+    settings = docker_settings()
+    if settings is None:
+        pytest.skip("no Docker engine: set CARDCREW_TEST_DOCKER, as .ci/run does")
+    return settings
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory, tool_path):
+    with Town(tmp_path_factory.mktemp("town"), tool_path) as town:
+        yield town
+
+
+@pytest.fixture
+def new_story(town, tmp_path_factory):
+    with ExitStack() as stack:
+        yield lambda **how: stack.enter_context(Story(town, tmp_path_factory.mktemp("s"), **how))
+
+
+@pytest.fixture
+def story(new_story):
+    return new_story()

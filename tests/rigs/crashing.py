@@ -1,0 +1,35 @@
+"""`cardcrew run`, killed with SIGKILL once before and once after each sort of write.
+
+usage: python -m tests.rigs.crashing FOLDER run --config FILE. FOLDER records the deaths.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from ops.cli import main
+from runner.outbox.actions import Actions
+
+deaths = Path(sys.argv.pop(1))
+send = Actions.send
+
+
+def die_once(write, when):
+    sort = getattr(write, "notice", None) or getattr(write, "to", "")
+    sort = sort if isinstance(sort, str) else type(sort).__name__
+    mark = deaths / f"{type(write).__name__} {when} {sort} {bool(getattr(write, 'anchor', None))}"
+    if not mark.exists():
+        mark.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+async def fatal_send(self, write, stamp):
+    die_once(write, "before")
+    receipt = await send(self, write, stamp)
+    die_once(write, "after")
+    return receipt
+
+
+Actions.send = fatal_send
+main()
