@@ -16,19 +16,20 @@ from policies.errors import Refused
 OUTPUT_LIMIT = 2**20
 
 # The lock shows that the process lives, from any namespace and after any reboot. Its input is
-# an append-only file and its output a log, so that nobody has to stay connected.
+# an append-only file and its output a log, so that nobody has to stay connected. On some file
+# systems `tail` polls, hence the short intervals.
 _WRAPPER = """
 dir=$1; shift
 exec 9>"$dir/lock" </dev/null >/dev/null 2>&1
 flock 9 && mkdir "$dir/started" || exit
-{ tail -c +1 -f "$dir/in" & read -r _ <"$dir/close"; kill $!; } 9>&- | {
-  "$@" >"$dir/out" 2>"$dir/err" 9>&-
+{ tail -s 0.1 -c +1 -f "$dir/in" & read -r _ <"$dir/close"; kill $!; } 9>&- | {
+  "$@" >>"$dir/out" 2>"$dir/err" 9>&-
   echo $? >"$dir/status.new" && mv "$dir/status.new" "$dir/status"
   kill 0
 }
 """
 _FOLLOW = """
-tail -c "+$2" -f "$1/out" & flock -s "$1/lock" true; kill $!
+tail -s 0.05 -c "+$2" -f "$1/out" & flock -s "$1/lock" true; kill $!
 """
 _AWAIT_START = 'for _ in $(seq 2000); do [ -d "$1/started" ] && exit; sleep 0.005; done; exit 1'
 _STATE = """

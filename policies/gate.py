@@ -119,6 +119,6 @@ def _expected_checks(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[
         if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
             yield b.MissingCheck(pattern)
     until = facts.head_since + CUSTOMARY_WAIT
-    if now < until:
+    if facts.checks and now < until:
         for name in sorted(rules.customary_checks - names - required.keys()):
             yield b.MissingCheck(name, until)

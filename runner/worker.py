@@ -67,6 +67,6 @@ class Worker:
     def _acted(self, job: str, threads: Iterable[Thread] = ()) -> None:
         """A write or a session of this job has ended, so what is known of it is out of date."""
         work = self._jobs.work(job)
-        self._observer.touch([*threads, *(work.threads if work else ())])
+        self._observer.acted_on([*threads, *(work.threads if work else ())])
         self._news = True
         self._nudge.set()

@@ -15,8 +15,8 @@ def pytest_runtest_makereport(item, call):
     report = yield
     if report.skipped and os.environ.get("CARDCREW_TEST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Nothing may skip here: {report.longrepr}"
-    if report.failed and (story := getattr(item, "funcargs", {}).get("story")):
-        report.sections.append(("worker log", story.worker.log[-12000:]))
+    for story in getattr(item, "stories", ()) if report.failed else ():
+        report.sections.append(("worker log", story.worker.log[-6000:]))
     return report
 
 
@@ -52,11 +52,24 @@ def town(tmp_path_factory, tool_path):
 
 
 @pytest.fixture
-def new_story(town, tmp_path_factory):
+def new_story(request, town, tmp_path_factory):
+    stories = request.node.stories = []
+
+    def begin(**how):
+        stories.append(stack.enter_context(Story(town, tmp_path_factory.mktemp("story"), **how)))
+        return stories[-1]
+
     with ExitStack() as stack:
-        yield lambda **how: stack.enter_context(Story(town, tmp_path_factory.mktemp("s"), **how))
+        yield begin
 
 
 @pytest.fixture
 def story(new_story):
     return new_story()
+
+
+@pytest.fixture(params=["bubblewrap", "docker"])
+def anywhere(request, story):
+    """The story runs once on each container back end."""
+    if request.param == "docker":
+        story.use_docker(request.getfixturevalue("docker"))

@@ -10,18 +10,19 @@ from boards.gitea.api import Api
 from policies.threads import Changes, Thread
 
 SETTLE_SECONDS = 1.5
+REPEAT_SECONDS = 0.9
 
 
 class _Cursor(BaseModel):
     """Gitea's times are whole seconds, so a second change can hide behind the first.
 
-    `since` passes `newest` only with a request made once that second is surely over. This
-    takes the worker's clock to measure a pause, and never compares it with the server's.
+    A thread is therefore named again until its second is surely over, and only then does
+    `since` pass it. The worker's clock measures that pause, and is never compared with Gitea's.
     """
 
     since: int
-    newest: int | None = None
-    seen_at: float = 0
+    recent: dict[int, tuple[int, float, float]] = {}
+    """By number: when it changed, and when that change was first and last named."""
 
 
 async def changes(api: Api, cursor: str | None) -> Changes:
@@ -30,15 +31,24 @@ async def changes(api: Api, cursor: str | None) -> Changes:
         return Changes((), _Cursor(since=int(now.timestamp())).model_dump_json(), now)
     at, asked = _Cursor.model_validate_json(cursor), time.time()
     since = datetime.fromtimestamp(at.since, UTC)
-    issues = await api.all(f"{api.repo}/issues", state="all", since=since.isoformat())
-    if at.newest is not None and abs(asked - at.seen_at) >= SETTLE_SECONDS:
-        at = _Cursor(since=at.newest + 1)
-    times = (int(datetime.fromisoformat(issue["updated_at"]).timestamp()) for issue in issues)
-    newest = max(times, default=0)
-    if at.newest is None and newest >= at.since:
-        at = _Cursor(since=at.since, newest=newest, seen_at=time.time())
-    threads = (
-        Thread("pull" if issue["pull_request"] else "card", str(issue["number"]))
-        for issue in issues
-    )
+    threads, recent = [], {}
+    for issue in await api.all(f"{api.repo}/issues", state="all", since=since.isoformat()):
+        updated = int(datetime.fromisoformat(issue["updated_at"]).timestamp())
+        known, first, last = at.recent.get(issue["number"], (None, 0, 0))
+        if known != updated:
+            first, last = time.time(), 0
+        if not last or (last - first < SETTLE_SECONDS and abs(asked - last) >= REPEAT_SECONDS):
+            threads.append(
+                Thread("pull" if issue["pull_request"] else "card", str(issue["number"]))
+            )
+            last = asked
+        recent[issue["number"]] = updated, first, last
+    unsettled = [
+        updated for updated, first, last in recent.values() if last - first < SETTLE_SECONDS
+    ]
+    settled = [
+        updated + 1 for updated, first, last in recent.values() if last - first >= SETTLE_SECONDS
+    ]
+    at.since = min([max(settled, default=at.since), *unsettled])
+    at.recent = {number: times for number, times in recent.items() if times[0] >= at.since}
     return Changes(tuple(threads), at.model_dump_json(), since)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from boards.gitea.api import Api, Json, checked, login
 from boards.gitea.checks import Checks
-from boards.gitea.pulls import to_pull
+from boards.gitea.pulls import Commit, to_commit, to_pull
 from boards.gitea.threads import GiteaThreads, find_marked, marked
 from boards.gitea.web import Web
 from boards.protocols import Remote
@@ -16,6 +16,7 @@ from policies.pulls import Base, Check, Label, Merged, MergeMethod, PullRequest
 from policies.writes import Done, OpenPull, RequestReview, Stamp
 
 RECENT_MERGES = 5
+REMEMBERED_HEADS = 500
 
 _METHODS = {
     MergeMethod.FAST_FORWARD: ("fast-forward-only", "allow_fast_forward_only_merge"),
@@ -39,6 +40,7 @@ class GiteaForge:
         self._checks = Checks(api, web)
         self._pulls = f"{api.repo}/pulls"
         self._merged: dict[str, Merged] = {}
+        self._known_commits: dict[tuple[str, str], list[Commit]] = {}
         self._labelling = asyncio.Lock()
         self.threads = threads
 
@@ -71,7 +73,7 @@ class GiteaForge:
         reviews, timeline, commits = await asyncio.gather(
             self._api.all(f"{self._pulls}/{pull}/reviews"),
             self._api.timeline(pull),
-            self._api.all(f"{self._pulls}/{pull}/commits", verification=False, files=False),
+            self._commits(found),
         )
         return to_pull(found, reviews, timeline, commits)
 
@@ -150,6 +152,21 @@ class GiteaForge:
         if self._base is None:
             self._base = str((await self._api.repository())["default_branch"])
         return self._base
+
+    async def _commits(self, pull: Json) -> list[Commit]:
+        """The dearest of these requests, and the same for as long as the head stays."""
+        head = pull["head"]["sha"]
+        key = head, pull["merge_base"]
+        if (commits := self._known_commits.pop(key, None)) is None:
+            path = f"{self._pulls}/{pull['number']}/commits"
+            commits = [
+                to_commit(c) for c in await self._api.all(path, verification=False, files=False)
+            ]
+        if any(commit.id == head for commit in commits):
+            self._known_commits[key] = commits
+        if len(self._known_commits) > REMEMBERED_HEADS:
+            del self._known_commits[next(iter(self._known_commits))]
+        return commits
 
     async def _tested(self, pull: Json) -> Merged:
         # After a fast-forward, checks of the base report on the same commit. They come later.

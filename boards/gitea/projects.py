@@ -49,10 +49,7 @@ class WebProject:
         self._ids: dict[Column, str] = {}
 
     async def layout(self) -> Layout:
-        try:
-            page = LexborHTMLParser((await self._web.page(self._path)).text)
-        except Missing:
-            raise _no_board(self._api) from None
+        page = await self._page()
         if page.css_first('[data-project-borad-writable="false"]'):  # Gitea's own spelling.
             raise Denied("The bot may only read the board. Give it write access to projects.")
         columns = {c.attributes["data-id"] or "": c for c in page.css(".project-column[data-id]")}
@@ -68,6 +65,25 @@ class WebProject:
             paths = ((link.attributes["href"] or "").split("/")[-4:] for link in links)
             layout[column] = [(f"{o}/{name}", n) for o, name, kind, n in paths if kind == "issues"]
         return layout
+
+    async def _page(self) -> LexborHTMLParser:
+        address = self._api.address
+        own_card = f'a[href*="/{address.repo}/issues/" i]'
+        for _ in range(2):  # The first card may arrive between the two pages.
+            try:
+                page = LexborHTMLParser((await self._web.page(self._path)).text)
+            except Missing:
+                raise _no_board(self._api) from None
+            if address.board_repo or page.css_first(f".issue-card {own_card}"):
+                return page
+            # An organisation's board silently leaves out the cards that the bot's teams cannot see.
+            listed = await self._web.page(f"/{address.repo}/issues?project={address.board_id}")
+            if not LexborHTMLParser(listed.text).css_first(f"#issue-list {own_card}"):
+                return page
+        raise Denied(
+            f"The board hides the cards of {address.repo} from the bot. "
+            "Add that repository to a team that the bot is in."
+        )
 
     async def move(self, issue: Json, to: Column) -> None:
         if not self._ids:

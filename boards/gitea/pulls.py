@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from boards.gitea.api import Json, login
 from policies.pulls import PullRequest, PullState, Pushed, Review
@@ -10,12 +11,24 @@ from policies.pulls import PullRequest, PullState, Pushed, Review
 _ACTIVITY = ("pull_push", "review", "comment", "merge_pull")
 
 
+class Commit(NamedTuple):
+    id: str
+    author: str
+    date: str
+    is_merge: bool
+
+
+def to_commit(commit: Json) -> Commit:
+    date = commit["commit"]["author"]["date"]
+    return Commit(commit["sha"], login(commit["author"]), date, len(commit["parents"]) > 1)
+
+
 def to_pull(
-    pull: Json, reviews: list[Json], timeline: list[Json], commits: list[Json]
+    pull: Json, reviews: list[Json], timeline: list[Json], commits: list[Commit]
 ) -> PullRequest:
     pushes = [event for event in timeline if event["type"] == "pull_push"]
     moments = [event["created_at"] for event in timeline if event["type"] in _ACTIVITY]
-    moments += [commit["commit"]["author"]["date"] for commit in commits]
+    moments += [commit.date for commit in commits]
     return PullRequest(
         id=str(pull["number"]),
         url=pull["html_url"],
@@ -38,13 +51,14 @@ def to_pull(
     )
 
 
-def _writers(pushes: list[Json], commits: list[Json]) -> Iterator[str]:
+def _writers(pushes: list[Json], commits: list[Commit]) -> Iterator[str]:
     """Updating a branch, by merge or by rebase, makes nobody its author."""
-    changes = {commit["sha"]: commit for commit in commits if len(commit["parents"]) < 2}
-    yield from (login(commit["author"]) for commit in changes.values())
-    for event in pushes:
+    changes = {commit.id: commit for commit in commits if not commit.is_merge}
+    yield from (commit.author for commit in changes.values())
+    for event in pushes:  # A change of base lists the commits again, so only the first counts.
         push = json.loads(event["body"] or "{}")
-        if not push.get("is_force_push") and changes.keys() & set(push.get("commit_ids") or ()):
+        brought = [id for id in push.get("commit_ids") or () if changes.pop(id, None)]
+        if brought and not push.get("is_force_push"):
             yield login(event["user"])
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,8 +41,8 @@ class Runner:
     def __init__(self, owner: Desk, folder: Path, bwrap: str) -> None:
         self.runs: list[str] = []
         """The commits that it has tested, in order."""
-        self.prelude = ""
-        """Shell commands that run first, standing for the state of the CI machine."""
+        self.prelude: Callable[[str], str] = lambda commit: ""
+        """Shell commands to run first, standing for the state of the CI machine."""
         self._owner = owner
         self._sandbox = Container(Bubblewrap(folder, program=bwrap), "ci")
         service = f"{owner.person.url}/api/actions/runner.v1.RunnerService/"
@@ -75,7 +76,9 @@ class Runner:
             f"/api/v1/repos/{self._owner.repo}/archive/{commit}.tar.gz",
             headers={"Authorization": f"token {person.token}"},
         )
-        passed, log = asyncio.run(self._test(archive.raise_for_status().content))
+        passed, log = asyncio.run(
+            self._test(archive.raise_for_status().content, self.prelude(commit))
+        )
         self.runs.append(commit)
         now = datetime.now(UTC).isoformat()
         rows = [{"time": now, "content": line} for line in log.splitlines() or [""]]
@@ -87,9 +90,9 @@ class Runner:
         step = {"id": 0, "logLength": len(rows), "startedAt": now, **ended}
         self._call("UpdateTask", state={"id": task, "steps": [step], **ended})
 
-    async def _test(self, archive: bytes) -> tuple[bool, str]:
+    async def _test(self, archive: bytes, prelude: str) -> tuple[bool, str]:
         sandbox, log = self._sandbox, io.BytesIO()
-        script = f"exec 2>&1; cd {WORKSPACE}; tar -xzf - --strip-components=1\n{self.prelude}\n"
+        script = f"exec 2>&1; cd {WORKSPACE}; tar -xzf - --strip-components=1\n{prelude}\n"
         await sandbox.backend.ensure(sandbox.name, ContainerSpec({}))
         try:
             await sandbox.copy(

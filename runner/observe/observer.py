@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 import structlog
 
+from policies.cards import Column
 from policies.errors import ServiceError
 from policies.jobs.work import Work
 from policies.pulls import PullState
@@ -36,6 +37,7 @@ class Observer:
         self._reading = asyncio.Lock()
         self._at_once = asyncio.Semaphore(4)
         self._backlog: list[Item] = []
+        self._acted = False
         self._last_poll = self._last_activity = self._last_resync = clock.now()
         with project.store.transaction() as db:
             self._saved = seen.get(db, "poll")
@@ -64,13 +66,16 @@ class Observer:
     def is_fresh(self, work: Work) -> bool:
         """Whether all that the job needs was read since it last changed, as far as is known."""
         world = self.world
-        return all(
+        return not self._reader.saw_a_move and all(
             world.knows(item) and item not in self._stale
             for item in world.needed_by(work, self._jobs)
         )
 
-    def touch(self, threads: Iterable[Thread]) -> None:
-        """These have changed, or may have."""
+    def acted_on(self, threads: Iterable[Thread]) -> None:
+        self._acted = True
+        self._touch(threads)
+
+    def _touch(self, threads: Iterable[Thread]) -> None:
         self._last_activity = clock.now()
         for thread in threads:
             self._stale |= {Item(thread, "messages"), Item(thread, "state")}
@@ -100,8 +105,10 @@ class Observer:
         """Everything about one job, now, or an error."""
         async with self._reading:
             items = list(self.world.needed_by(work, self._jobs))
-            await _together(self._reader.board(), self._reader.base())
+            await self._reader.base()
             await _together(*map(self._reader.item, items))
+            if self._reader.saw_a_move:
+                await self._read_board()
             self._deliver(items)
 
     @property
@@ -112,32 +119,27 @@ class Observer:
 
     async def _look(self) -> bool:
         polling = self.world.outage is not None or clock.now() >= self._next_poll
-        resyncing = polling and (self.world.outage or clock.now() - self._last_resync >= RESYNC)
+        overdue = self.world.outage is not None or clock.now() - self._last_resync >= RESYNC
+        resyncing = polling and overdue
         if polling:
             await self._poll()
         if resyncing:
             await _together(self._reader.project(), self._reader.base())
-        # Before the board is read, so that a write which ends meanwhile leaves its card stale.
-        stale = self._due(self._needed())
-        self._stale -= stale
-        try:
-            if resyncing or any(item.thread.kind == "card" for item in stale):
-                await self._reader.board()
-            if not resyncing and any(item.thread.kind == "pull" for item in stale):
-                await self._reader.base()
-        except BaseException:
-            self._stale |= stale
-            raise
         needed = self._needed()
         if resyncing:
             self._last_resync, self._backlog = clock.now(), list(needed)
-        due = {item for item in stale if item in needed or item.part == "messages"}
-        due |= {i for i in needed - self.world.unreadable.keys() if not self.world.knows(i)}
-        due |= needed & set(self._backlog[:RESYNC_SLICE])
+        due = self._due(needed) | (needed & set(self._backlog[:RESYNC_SLICE]))
         del self._backlog[:RESYNC_SLICE]
-        await self._read(due)
+        # From here on, a write that ends leaves its threads stale for the next look.
+        self._stale -= due
+        due = {item for item in due if item in needed or item != state_of("pull", item.thread.id)}
+        try:
+            await self._read(due, whole_board=resyncing)
+        except BaseException:
+            self._stale |= due
+            raise
         await self._follow_up(due, polling)
-        self.world.keep_only(needed)
+        self.world.keep_only(self._needed())
         return bool(due or resyncing)
 
     async def _poll(self) -> None:
@@ -146,7 +148,7 @@ class Observer:
             changes = await feed.changes(self._cursors[n])
             for thread in changes.threads:
                 self._jobs.wake(thread)
-                self.touch([thread])
+                self._touch([thread])
             self._cursors[n] = changes.cursor
             self._first_start = self._first_start or changes.since.isoformat()
         self._save()
@@ -161,13 +163,19 @@ class Observer:
         world.unreadable = {item: why for item, why in world.unreadable.items() if item in wanted}
         return wanted - {item for item, retry in world.unreadable.items() if now < retry.until}
 
-    async def _read(self, items: set[Item]) -> None:
-        try:
-            read = await asyncio.gather(*(self._try(i, self._reader.item(i)) for i in items))
-            self._deliver(item for item, ok in zip(items, read, strict=True) if ok)
-        except BaseException:
-            self._stale |= items
-            raise
+    async def _read(self, items: set[Item], whole_board: bool) -> None:
+        if any(item == state_of("pull", item.thread.id) for item in items):
+            await self._reader.base()
+        read = await asyncio.gather(*(self._try(item, self._reader.item(item)) for item in items))
+        # Reordering a column leaves no trace, so look whenever the next card may be taken.
+        waiting = sum(place.column is Column.AI for place in self.world.places.values())
+        reorder, self._acted = self._acted and waiting > 1, False
+        if whole_board or reorder or self._reader.saw_a_move:
+            await self._read_board()
+        self._deliver(item for item, ok in zip(items, read, strict=True) if ok)
+
+    async def _read_board(self) -> None:
+        self._stale |= {state_of("card", key) for key in await self._reader.board()}
 
     async def _follow_up(self, read: set[Item], polling: bool) -> None:
         """What changes without a trace in the feed: checks, and the base under a pull request."""

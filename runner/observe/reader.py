@@ -43,6 +43,8 @@ class Reader:
         self._forge = project.forge
         self._assessed: dict[str, tuple[object, PullFacts]] = {}
         self._signatures: dict[str, str] = {}
+        self._moves: dict[str, str] = {}
+        self._moved: frozenset[str] = frozenset()
 
     async def project(self) -> None:
         """What seldom changes, and announces no change."""
@@ -51,16 +53,26 @@ class Reader:
         world.methods = await self._forge.merge_methods()
         world.merged = await self._forge.recently_merged()
         self._assessed = {id: v for id, v in self._assessed.items() if id in world.pulls}
+        self._moves = {key: move for key, move in self._moves.items() if key in world.cards}
         current = {check.id for facts in world.pulls.values() if facts for check in facts.checks}
         self._signatures = {id: v for id, v in self._signatures.items() if id in current}
 
-    async def board(self) -> None:
-        earlier, self._world.places = self._world.places, await self._project.board.cards()
-        self.take_up(
-            key
-            for key, place in self._world.places.items()
-            if key not in earlier or earlier[key].column is not place.column
-        )
+    async def board(self) -> set[str]:
+        """Returns the cards that changed columns, and whose own reading does not show that yet."""
+        world, moved = self._world, self._moved
+        earlier, world.places = world.places, await self._project.board.cards()
+        self._moved -= moved
+        columns = [{key: place.column for key, place in p.items()} for p in (earlier, world.places)]
+        changed = {key for key, _ in columns[0].items() ^ columns[1].items()}
+        self.take_up((changed | moved) & world.places.keys())
+        for key in changed:
+            self._jobs.wake(Thread("card", key))
+        return changed - moved
+
+    @property
+    def saw_a_move(self) -> bool:
+        """The board is by far the dearest thing to read, and only a move makes that necessary."""
+        return bool(self._moved)
 
     def take_up(self, keys: Iterable[str]) -> None:
         """Give a job to each of these cards that may be the worker's."""
@@ -81,7 +93,7 @@ class Reader:
             if item.part == "messages":
                 world.messages[thread] = await self._project.threads(thread).thread(thread)
             elif thread.kind == "card":
-                world.cards[thread.id] = await self._project.board.card(thread.id)
+                await self._card(thread.id)
             else:
                 await self._pull(thread.id)
         except Missing:
@@ -121,6 +133,12 @@ class Reader:
 
     def _owner(self, pull: str) -> Work | None:
         return next((work for _, work in self._jobs.owners() if work.pull == pull), None)
+
+    async def _card(self, key: str) -> None:
+        card = self._world.cards[key] = await self._project.board.card(key)
+        if self._moves.get(key) != card.move:
+            self._moves[key] = card.move
+            self._moved |= {key}
 
     async def _pull(self, id: str) -> None:
         world, owner = self._world, self._owner(id)

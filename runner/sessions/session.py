@@ -116,26 +116,35 @@ class Session:
 
     async def _watch(self, launch: Launch, output: Output, found: State) -> Ending:
         copy = self._workspace.folder / f"{self.row.id}.log"
+        containers, name = self._project.containers, self.row.workspace
         following = asyncio.create_task(output.follow(self._process, copy))
         try:
             stopped = await self._steer(launch, output, following)
-            if following.done():
-                following.result()
+            if not (stopped or output.progress.ending or following.exception()):
+                stopped = await self._unexplained(found)
+            starved = not isinstance(output.progress.ending, Finished) and (
+                await containers.ran_out_of_memory(name)
+            )
+            await containers.halt(name)
+            await following  # To the very end, which may hold the conversation's id.
         except Refused as error:
-            stopped = Failed(Cause.ERROR, str(error))
+            stopped, starved = Failed(Cause.ERROR, str(error)), False
+            await containers.halt(name)
         finally:
             following.cancel()
             await asyncio.gather(following, return_exceptions=True)
-        ending = output.progress.ending or stopped
-        if isinstance(ending, Interrupted) and found is State.ABSENT and output.progress.trouble:
+        ending = output.progress.ending or stopped or Interrupted()
+        if (
+            output.progress.ending == Interrupted()
+            and found is State.ABSENT
+            and output.progress.trouble
+        ):
             # The gateway was there all along, so it was the provider that broke off.
             return Limited(Hold(Reason.MODEL_DOWN, clock.now()))
-        if isinstance(ending, Finished | Limited | Interrupted):
-            return ending
-        if await self._project.containers.ran_out_of_memory(self.row.workspace):
-            return Failed(Cause.OUT_OF_MEMORY)
-        if ending:
-            return ending
+        return Failed(Cause.OUT_OF_MEMORY) if starved and isinstance(ending, Failed) else ending
+
+    async def _unexplained(self, found: State) -> Ending:
+        """The output ended without a result."""
         if found is State.VANISHED:  # With its container or its host, while nobody watched.
             return Interrupted()
         if await self._process.state() is State.RUNNING:
@@ -180,7 +189,6 @@ class Session:
         for hold in progress.holds.values():
             if hold.reason is Reason.WINDOW_SHARE:
                 self._project.holds.place(hold)
-        await self._project.containers.halt(spec.workspace)
         await workspace.take_transcript(progress.conversation)
         if progress.forget:
             workspace.forget()

@@ -1,24 +1,12 @@
 """A card's way from Ai to Done."""
 
-import base64
-
 import psutil
 import pytest
 
 from ops.demo.model import Text, result, shell
 from tests.rigs.agent import COMMIT, PULL_REQUEST, commit
 from tests.rigs.rest_board import RestBoard
-from tests.rigs.story import MODEL_KEY
-
-PNG = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
-
-
-@pytest.fixture(params=["bubblewrap", "docker"])
-def anywhere(request, story):
-    if request.param == "docker":
-        story.use_docker(request.getfixturevalue("docker"))
+from tests.rigs.story import MODEL_KEY, PNG
 
 
 @pytest.mark.usefixtures("anywhere")
@@ -195,8 +183,7 @@ def test_persons_move_wins_over_a_move_that_the_worker_had_decided(story):
     story.use_proxy().meddle = meddle
     story.start().ann.drag(card, "Ai")
 
-    story.logs("Obsolete")
-    story.catch_up()
+    story.logs("a person took it out")
     assert story.ann.column_of(card) == "Backlog"
 
 

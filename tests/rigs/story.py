@@ -20,7 +20,11 @@ from tests.rigs.agent import Agent, answer
 from tests.rigs.proxy import Proxy
 
 MODEL_KEY = "sk-test-the-real-model-key"
-PATIENCE = 60
+PATIENCE = int(os.environ.get("CARDCREW_TEST_PATIENCE", 90))
+PNG = bytes.fromhex(
+    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
+    "0000000d4944415478da63fccfc0500f000485018084a98c210000000049454e44ae426082"
+)
 UNITS = ("code", "issues", "pulls", "projects", "actions")
 
 
@@ -79,7 +83,13 @@ class Story(ExitStack):
         ann = self.town.people["ann"]
         ann.call("POST", "/orgs", username=f"org-{name}")
         units = {f"repo.{unit}": "write" for unit in UNITS}
-        team = ann.call("POST", f"/orgs/org-{name}/teams", name="all", units_map=units)
+        team = ann.call(
+            "POST",
+            f"/orgs/org-{name}/teams",
+            name="all",
+            units_map=units,
+            includes_all_repositories=True,
+        )
         ann.call("PUT", f"/teams/{team['id']}/members/crew")
         return f"org-{name}"
 
@@ -222,7 +232,7 @@ class Story(ExitStack):
                 self.revive()
             return check()
 
-        return wait_for(checked, seconds, every=0.1)
+        return wait_for(checked, seconds, every=0.2)
 
     def reaches(self, card, column):
         self.until(lambda: self.ann.column_of(card) == column)
@@ -247,7 +257,7 @@ class Story(ExitStack):
             return len(found) == len(needles) and all(any(n in r for r in found) for n in needles)
 
         try:
-            self.until(listed, 30)
+            self.until(listed)
         except TimeoutError:
             raise AssertionError(f"Expected {needles}, but it says:\n{self.status(pull)}") from None
         assert not self.ann.pull(pull)["merged"]
