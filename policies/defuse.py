@@ -8,7 +8,7 @@ WORD_JOINER = "\u2060"
 
 _CLOSING = re.compile(
     r"(?<![a-z0-9])(close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?![a-z0-9])"
-    r"(?=[\W_]{0,12}(?:[#!]\d|[\w.-]{1,100}/[\w.-]{1,100}[#!]\d|https?://))",
+    r"(?=[\W_]*?(?:[#!]\d|[\w.-]{1,100}/[\w.-]{1,100}[#!]\d|https?://))",
     re.IGNORECASE,
 )
 _SKIP = re.compile(

@@ -60,7 +60,7 @@ class Facts:
         world, key = self._world, work.home.id
         found = world.card(key)
         below = world.dependencies(key)
-        cards = {k: each for k in (key, *below) if (each := world.cards.get(k))}
+        cards = {k: each for k in (key, *below) if (each := world.card(k))}
         works = {k: self._jobs.work(routing.card_job(k)) for k in below}
         pulls = {k: facts.pull for k, w in works.items() if w and (facts := world.pull(w.pull))}
         under = world.pull(work.stack.pull) if work.stack else None

@@ -8,7 +8,7 @@ from policies.pulls import PullState
 from policies.threads import Message
 from policies.trust import Trust
 
-_AGREEMENT = re.compile(r"\W*(@\S+\W+)?(yes\W+)?((i )?agreed?|(i )?approved?|yes)\W*", re.I)
+_AGREEMENT = re.compile(r"\s*(@\S+\s+)?(yes[ ,]+)?`?((i )?(agree|approve)d?|yes)`?[\s.!]*", re.I)
 
 
 def agreement(work: Work, trust: Trust) -> Decision[Work] | None:

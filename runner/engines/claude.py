@@ -138,7 +138,8 @@ class Claude:
 
 
 def _ending(result: Json, progress: Progress, now: datetime) -> Ending:
-    said = str(result.get("result") or "\n".join(map(str, result.get("errors") or ())))[:2000]
+    said = str(result.get("result") or "\n".join(map(str, result.get("errors") or ())))
+    said = said[:2000].encode(errors="replace").decode()  # JSON can spell half a character.
     if result.get("startup_failure_reason") == "resume_target_not_found":
         progress.forget = True
         return Interrupted()

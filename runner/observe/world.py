@@ -39,8 +39,14 @@ class World:
     """Set while the board or the repository as a whole cannot be read."""
 
     def card(self, key: str) -> Card | None:
-        card = self.cards.get(key)
-        return card and card.but(place=self.place(key))
+        if (card := self.cards.get(key)) is None:
+            return None
+        # Closing a card leaves no trace on those that depend on it, so its own reading counts.
+        dependencies = tuple(
+            each.but(open=other.open) if (other := self.cards.get(each.key)) else each
+            for each in card.dependencies
+        )
+        return card.but(place=self.place(key), dependencies=dependencies)
 
     def place(self, key: str) -> Place:
         return self.places.get(key, Place(Column.OTHER))
@@ -62,7 +68,7 @@ class World:
         """This project's cards that it depends on, and what the open ones depend on in turn."""
         keys, open_keys = [], [key]
         for each in open_keys:
-            card = self.cards.get(each)
+            card = self.card(each)
             for dependency in card.dependencies if card else ():
                 if dependency.here and dependency.key not in keys:
                     keys.append(dependency.key)

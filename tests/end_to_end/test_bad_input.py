@@ -82,13 +82,9 @@ def test_bot_that_may_only_read(story):
 
 
 def test_organisation_board_that_hides_its_cards_is_an_error(new_story):
-    story = new_story(org=True)
+    story = new_story(org=True, team_sees_repo=False)
     story.card()
-    ann, org = story.ann.person, story.ann.repo.split("/")[0]
-    (team,) = (team for team in ann.call("GET", f"/orgs/{org}/teams") if team["name"] == "all")
-    ann.call("PATCH", f"/teams/{team['id']}", name="all", includes_all_repositories=False)
-    ann.call("DELETE", f"/teams/{team['id']}/repos/{story.ann.repo}")
-    story.settings["repo"] = {"url": f"{ann.url}/{story.ann.repo}"}
+    story.settings["repo"] = {"url": f"{story.ann.person.url}/{story.ann.repo}"}
 
     assert "hides the cards" in refusal(story)
 

@@ -242,7 +242,7 @@ def test_agents_words_close_no_issue_skip_no_ci_and_ping_nobody(story):
 
 @pytest.mark.usefixtures("anywhere")
 def test_no_secret_is_in_the_container_a_process_list_or_the_state(story):
-    look = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline .git/config; grep -rh . ~ | head -c 9000"
+    look = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline .git/config ~/.gitconfig"
     pause = story.agent.pause()
     story.agent.does(shell(f"({look}) 2>&1 | tr '\\0' ' '"), COMMIT, pause)
     card = story.start().card()

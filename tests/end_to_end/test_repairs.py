@@ -11,7 +11,7 @@ def conflict(story, text):
 
 
 def nudge(story, pull):
-    """A direct push to the base shows in no feed. Unprompted, the worker sees it within a minute."""
+    """A direct push to the base shows in no feed, so unprompted it takes up to a minute."""
     story.ann.call("PATCH", f"/pulls/{pull}", body=f"Edit {next(story.town.numbers)}")
 
 

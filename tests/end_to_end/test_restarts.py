@@ -165,7 +165,7 @@ def test_sigkill_before_and_after_every_kind_of_write(story):
     above = story.pull_of(second)
     agent.on("why this", answer("Because."))
     name = story.branch(above).replace("/", "-") + ".txt"
-    ann.review(above, "REQUEST_CHANGES", inline=[(name, 1, "@crew why this?")])
+    ann.review(above, "REQUEST_CHANGES", "See below.", [(name, 1, "@crew why this?")])
     story.until(lambda: story.events(above, "review_request"))
 
     # A red base, which is run again and raises an alert, and then heals.

@@ -3,6 +3,7 @@
 usage: python -m tests.rigs.crashing FOLDER run --config FILE. FOLDER records the deaths.
 """
 
+import asyncio
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ from ops.cli import main
 from runner.outbox.actions import Actions
 
 deaths = Path(sys.argv.pop(1))
-send = Actions.send
+send, one_at_a_time = Actions.send, asyncio.Lock()
 
 
 def die_once(write, when):
@@ -25,9 +26,10 @@ def die_once(write, when):
 
 
 async def fatal_send(self, write, stamp):
-    die_once(write, "before")
-    receipt = await send(self, write, stamp)
-    die_once(write, "after")
+    async with one_at_a_time:  # Or one write's death could take the place of another's.
+        die_once(write, "before")
+        receipt = await send(self, write, stamp)
+        die_once(write, "after")
     return receipt
 
 

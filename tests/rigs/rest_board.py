@@ -35,7 +35,7 @@ class RestBoard:
             return _page(
                 call, [{"id": int(c[0]), "title": t, "default": n == 0} for n, (t, c) in listed]
             )
-        cards = {id: cards for id, cards in columns.values()}
+        cards = dict(columns.values())
         if found := re.fullmatch(r"/columns/(\d+)/issues", rest):
             paths = (f"/repos{link}" for link in cards[found[1]].values())
             return _page(call, [bot.person.call("GET", path) for path in paths])

@@ -49,13 +49,13 @@ class Town(ExitStack):
 
 
 class Story(ExitStack):
-    """Ann owns the repository, Bob may write, Rita may read, Mallory is a stranger, crew the bot."""
+    """The accounts: ann owns, bob and ci write, rita reads, mallory is a stranger."""
 
-    def __init__(self, town, folder, private=True, org=False, columns=COLUMNS):
+    def __init__(self, town, folder, private=True, org=False, team_sees_repo=True, columns=COLUMNS):
         super().__init__()
         self.town, self.folder = town, folder
         people, name = town.people, f"p{next(town.numbers)}"
-        owner = self._organisation(name) if org else None
+        owner = self._organisation(name, team_sees_repo) if org else None
         repo = people["ann"].create_repo(name, private, owner)
         board = people["ann"].create_board(f"{owner}/-" if org else repo, columns)
         self.ann = Desk(people["ann"], repo, board)
@@ -79,7 +79,7 @@ class Story(ExitStack):
         for secret in (self.bot.person.token, self.bot.person.password, MODEL_KEY):
             assert secret not in log
 
-    def _organisation(self, name):
+    def _organisation(self, name, team_sees_repo):
         ann = self.town.people["ann"]
         ann.call("POST", "/orgs", username=f"org-{name}")
         units = {f"repo.{unit}": "write" for unit in UNITS}
@@ -88,7 +88,7 @@ class Story(ExitStack):
             f"/orgs/org-{name}/teams",
             name="all",
             units_map=units,
-            includes_all_repositories=True,
+            includes_all_repositories=team_sees_repo,
         )
         ann.call("PUT", f"/teams/{team['id']}/members/crew")
         return f"org-{name}"

@@ -1,0 +1,145 @@
+from datetime import timedelta
+
+import pytest
+
+from policies.cards import Column
+from policies.events import Said, SessionEnded, WriteEnded
+from policies.holds import Hold, Reason
+from policies.jobs import card as job
+from policies.jobs import questions, upkeep
+from policies.jobs.card import CardFacts
+from policies.jobs.work import Publishing, Question, Queued, Resting, Work
+from policies.notices import Stuck
+from policies.pulls import Breakage, CheckState
+from policies.result import Result
+from policies.sessions import (
+    Build,
+    Cause,
+    Failed,
+    Finished,
+    FixChecks,
+    Guarded,
+    Interrupted,
+    Kept,
+    Limited,
+)
+from policies.writes import Comment, Done, Move, Push, Rerun
+from tests.rigs.values import HOME, NOW, TRUST, card, check, message, ready
+
+RESULT = Result(outcome="pull_request", title="T", message="M")
+KEPT = Kept("commit", "root")
+CLAIMED = card(column=Column.IN_PROGRESS, move="2", moved_by="crew")
+
+
+def step(work, on=CLAIMED, *events, now=NOW, **facts):
+    return job.step(work, CardFacts(TRUST, "ai/{key}", card=on, **facts), events, now)
+
+
+def running():
+    return step(Work(HOME, "card-1"), turn=True).state
+
+
+def end(work, ending, *earlier, **more):
+    return step(work, CLAIMED, *earlier, SessionEnded(work.session, ending, KEPT, **more))
+
+
+def test_card_waits_in_ai_for_its_turn_and_no_session_starts_before_the_move():
+    waiting = step(Work(HOME, "card-1"), card())
+    assert (waiting.state.phase, waiting.writes) == (Queued(Build()), ())
+
+    claiming = step(waiting.state, card(), turn=True)
+    assert claiming.writes == (Move("1", card().position, Column.IN_PROGRESS),)
+    assert claiming.sessions == ()
+
+    assert step(claiming.state, CLAIMED).sessions
+    assert not step(claiming.state, CLAIMED.but(moved_by="ann")).sessions
+
+
+def test_card_dragged_out_and_back_between_two_polls_is_the_persons():
+    assert step(running()).sessions
+    assert not step(running(), CLAIMED.but(move="4", moved_by="ann")).sessions
+
+
+def test_limits_and_interruptions_spend_no_attempts():
+    work = running()
+    for ending in [Interrupted(), Limited(Hold(Reason.USAGE_LIMIT, NOW))] * 10:
+        work = end(work, ending).state
+
+    retry = end(work, Failed(Cause.ERROR))
+    assert retry.sessions
+
+    (question,) = end(end(retry.state, Interrupted()).state, Failed(Cause.ERROR)).writes
+    assert question == Comment(HOME, Stuck(Failed(Cause.ERROR)))
+
+
+def test_message_stays_owed_until_a_session_that_heard_it_has_a_result():
+    said, heard = message(), frozenset({message().key})
+
+    lost = end(running(), Interrupted(), Said(said), heard=heard)
+    assert lost.sessions[0].brief.news == (said,)
+
+    unheard = end(lost.state, Finished(RESULT))
+    assert unheard.sessions[0].brief.news == (said,)
+
+    done = end(unheard.state, Finished(RESULT), heard=heard)
+    assert step(done.state).writes == (Push("ai/1", KEPT),)
+
+
+def test_message_that_made_two_sessions_fail_does_not_start_a_third():
+    work = end(running(), Failed(Cause.ERROR), Said(message())).state
+    work = end(work, Failed(Cause.ERROR)).state.but(phase=Resting())
+    asked = card(column=Column.QUESTIONS, move="3")
+
+    assert step(work, asked).state.phase == Resting()
+    assert isinstance(step(work, asked, Said(message(id="c2"))).state.phase, Queued)
+
+
+def test_result_of_a_card_that_was_pulled_out_meanwhile_is_not_published():
+    finished = end(running(), Finished(RESULT)).state
+
+    decision = step(finished, card(column=Column.OTHER, move="3"))
+
+    assert (decision.writes, decision.state.kept) == ((), KEPT)
+
+
+@pytest.mark.parametrize(
+    ("reply", "agrees"),
+    [
+        (message("agree"), True),
+        (message("@crew Yes, I agree!"), True),
+        (message("I don't agree"), False),
+        (message("agree, but rename it"), False),
+        (message("agree?"), False),
+        (message("~~agree~~"), False),
+        (message("> agree"), False),
+        (message("agree", author="rita"), False),
+        (message("agree", edited=True), False),
+        (message("agree", revision=1), False),
+        (message("agree", at=NOW - timedelta(seconds=1)), False),
+    ],
+    ids=lambda value: getattr(value, "text", ""),
+)
+def test_only_a_maintainers_plain_unedited_later_reply_agrees_to_a_diff(reply, agrees):
+    question = Question(asked_at=NOW, withheld=Publishing(Build(), RESULT))
+    kept = KEPT.but(guarded=Guarded("digest", "diff"))
+    work = Work(HOME, "card-1", question=question, kept=kept, owed=(reply,))
+
+    assert (questions.agreement(work, TRUST) is not None) is agrees
+
+
+def test_outside_incident_is_probed_by_reruns_a_bounded_number_of_times():
+    red = check(state=CheckState.FAILED, can_rerun=True)
+    pull = ready().but(checks=(red,), breakages=(Breakage("test", "a full disk"),))
+    incident = Hold(Reason.FAILING_ALIKE, NOW, subject="test", detail="a full disk")
+    testing = card(column=Column.TESTING)
+    work, now, writes = Work(HOME, "card-1", branch="ai/1", pull="2"), NOW, []
+    while now:
+        decision = step(work, testing, now=now, pull=pull, holds=(incident,))
+        work, now = decision.state, now if decision.writes else decision.wake
+        writes += decision.writes
+    assert writes == [Rerun("head2", red)] * upkeep.INCIDENT_RERUNS
+
+    over = step(work, testing, pull=pull)
+    assert over.writes == (Rerun("head2", red),)
+    again = step(over.state, testing, WriteEnded(over.writes[0], Done()), pull=pull)
+    assert again.state.phase == Queued(FixChecks("head2", (red,)))

@@ -1,0 +1,73 @@
+"""Every value that people can be shown has a template, and keeps foreign text as text."""
+
+import dataclasses
+from typing import get_args
+
+import pytest
+from markdown_it import MarkdownIt
+
+from policies import blockers as b
+from policies import notices as n
+from policies.holds import Hold, Reason
+from policies.result import Result
+from policies.sessions import Cause, Failed
+from runner.messages.rendering import say
+from tests.rigs.values import NOW, check, message
+
+NASTY = "a|b\n# <img src=x> [l](http://x) @ann fixes #1 {{ 7*7 }} `"
+RESULT = Result(
+    outcome="question", title="T", message="M", recommendation=NASTY, options=[NASTY], notes=[NASTY]
+)
+FIELDS = {
+    "result": RESULT,
+    "hold": Hold(Reason.BAD_KEY, NOW, detail=NASTY),
+    "failure": Failed(Cause.ERROR, NASTY + "\n```\n@ann"),
+    "paths": (NASTY,),
+    "keys": ("1", "2"),
+    "checks": (check(NASTY, summary=NASTY, url="javascript:x"),),
+    "unanswered": (message(NASTY),),
+    "rows": (n.Row(message(NASTY), NASTY),),
+    "blockers": (b.RedCheck(NASTY, "http://ci/) @ann"), b.ChangedSinceApproval("ann", NASTY)),
+    "stack": n.Stack("1", "2", "commit"),
+    "attempts": 3,
+    "missing": 2,
+    "discounted": (),
+    "until": NOW,
+    "resolved": NOW,
+    "merged": False,
+    "delicate": (NASTY,),
+}
+
+
+class Links:
+    def compare_url(self, commit, branch):
+        return "http://forge/compare"
+
+
+def example(kind):
+    names = (field.name for field in dataclasses.fields(kind) if field.name != "tag")
+    return kind(**{name: FIELDS.get(name, NASTY) for name in names})
+
+
+VALUES = [
+    *map(example, get_args(b.Blocker) + get_args(n.Notice)),
+    *(Hold(reason, NOW, NOW, "name", NASTY) for reason in Reason),
+    *(Failed(cause, NASTY) for cause in Cause),
+]
+
+
+@pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
+def test_foreign_text_stays_text(value):
+    text = say(value, since={}, base="main", links=Links())
+
+    tokens = MarkdownIt().enable("table").parse(text)
+    inline = [child for token in tokens for child in token.children or ()]
+    words = "".join(token.content for token in inline)
+    assert words
+    assert not {token.type for token in tokens + inline} & {
+        "html_inline",
+        "html_block",
+        "heading_open",
+    }
+    assert "http://x" not in [token.attrGet("href") for token in inline]
+    assert not any(acting in words for acting in ("@ann", "fixes #1", "49"))

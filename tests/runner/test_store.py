@@ -1,0 +1,59 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlmodel import SQLModel
+
+from policies.errors import SetupError
+from policies.events import Said
+from runner.store import database, inbox
+from runner.store.database import Store
+from runner.store.migrate import migrate
+from tests.rigs.values import message
+
+
+@pytest.fixture
+def path(tmp_path):
+    migrate(tmp_path / "state.db")
+    return tmp_path / "state.db"
+
+
+def test_migrations_give_the_tables_that_the_code_expects(path):
+    with database.connect(path).connect() as connection:
+        context = MigrationContext.configure(connection, opts={"compare_type": False})
+        assert compare_metadata(context, SQLModel.metadata) == []
+
+
+def test_newer_or_damaged_file_is_refused_and_left_alone(path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE alembic_version SET version_num = '9999'")
+    newer = path.read_bytes()
+
+    for content, named in (
+        (newer, "newer cardcrew"),
+        (newer[:9000], "damaged"),
+        (b"x" * 999, "damaged"),
+    ):
+        path.write_bytes(content)
+        with pytest.raises(SetupError, match=named):
+            database.prepare(path)
+        assert path.read_bytes() == content
+
+
+def test_message_enters_once_and_each_edit_once_more(path):
+    def enter(text):
+        with store.transaction() as db:
+            inbox.enter(db, [message(text)], lambda *_: [("job", False)])
+        with store.transaction() as db:
+            rows = inbox.waiting(db).get("job", [])
+            events = [row.event for row in rows]
+            inbox.consume(db, rows)
+        return events
+
+    with closing(Store(path)) as store:
+        assert enter("a") == [Said(message("a"))]
+        assert enter("a") == []
+        assert enter("b") == [Said(message("b", revision=1))]
+        assert enter("a") == [Said(message("a", revision=2))]
