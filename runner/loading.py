@@ -1,12 +1,11 @@
 """Reading the settings and the environment, with one line for whatever is wrong."""
 
 import difflib
+import tomllib
 from pathlib import Path
 
-import tomlkit
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from tomlkit.exceptions import TOMLKitError
 
 from policies.errors import SetupError
 from runner.environment import Environment
@@ -25,8 +24,8 @@ def read_text(path: Path, fix: str) -> str:
 def load_settings(path: Path) -> Settings:
     text = read_text(path, 'Create it with [board] and url = "…", or pass --config FILE.')
     try:
-        return Settings.model_validate({"board": {}} | tomlkit.parse(text).unwrap())
-    except TOMLKitError as error:
+        return Settings.model_validate({"board": {}} | tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}. Mend that line.") from error
     except ValidationError as error:
         # A misspelt key also shows as a missing one, so it goes first.

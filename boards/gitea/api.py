@@ -1,6 +1,7 @@
 """Requests to Gitea's REST API, and replies turned into the protocol's errors."""
 
 import itertools
+import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
@@ -75,10 +76,12 @@ class Api:
     def __init__(self, address: Address, token: str) -> None:
         self.address = address
         self.repo = f"/repos/{address.repo}"
+        self.tls = ssl.create_default_context()  # The host's own authorities, which git trusts too.
         self._http = httpx.AsyncClient(
             base_url=f"{address.root}/api/v1",
             headers={"Authorization": f"token {token}"},
             timeout=TIMEOUT,
+            verify=self.tls,
             # Longer than the slowest poll, so that an idle worker makes no new connections.
             limits=httpx.Limits(max_connections=16, keepalive_expiry=30),
         )

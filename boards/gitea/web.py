@@ -17,7 +17,7 @@ class Web:
     def __init__(self, api: Api, password: str | None) -> None:
         self._api = api
         self._password = password
-        self._http = httpx.AsyncClient(base_url=api.address.root, timeout=TIMEOUT)
+        self._http = httpx.AsyncClient(base_url=api.address.root, timeout=TIMEOUT, verify=api.tls)
         self._signing_in = asyncio.Lock()
 
     @property
