@@ -41,7 +41,7 @@ class Discounted(Value):
 
     class Why(StrEnum):
         BOT = "is a bot"
-        AUTHOR = "wrote part of this change"
+        AUTHOR = "wrote part of this change (with nobody else to review, merge it by hand)"
         NO_ACCESS = "is not known to have write access (see `people.maintainers`)"
         OTHER_BASE = "approved it for another base branch"
 
@@ -84,6 +84,12 @@ class MissingCheck(Value, _OnCI):
     name: str
     until: datetime | None = None
     """When a merely customary check stops blocking."""
+
+
+class NotRepeated(Value, _OnCI):
+    """It passed before the queue updated the branch, and has not passed since."""
+
+    name: str
 
 
 class CancelledCheck(Value, _OnCI):
@@ -193,6 +199,7 @@ Blocker = (
     | OnlySkippedChecks
     | PendingCheck
     | MissingCheck
+    | NotRepeated
     | CancelledCheck
     | RedCheck
     | OwnCheck

@@ -17,7 +17,9 @@ class Rules(Value):
     trust: Trust
     required_checks: tuple[str, ...] = ()
     customary_checks: frozenset[str] = frozenset()
-    """Those that reported on every recently merged pull request."""
+    """Those that reported on every recently merged pull request, or earlier on this one."""
+    to_repeat: frozenset[str] = frozenset()
+    """Those that passed on the head that the queue made this one from."""
 
 
 def blockers(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[b.Blocker]:
@@ -118,7 +120,10 @@ def _expected_checks(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[
     for pattern in required:
         if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
             yield b.MissingCheck(pattern)
+    reported = {check.name for check in facts.checks if check.state is not CheckState.SKIPPED}
+    for name in sorted(rules.to_repeat - reported) if facts.checks else ():
+        yield b.NotRepeated(name)
     until = facts.head_since + CUSTOMARY_WAIT
     if facts.checks and now < until:
-        for name in sorted(rules.customary_checks - names - required.keys()):
+        for name in sorted(rules.customary_checks - names - required.keys() - rules.to_repeat):
             yield b.MissingCheck(name, until)

@@ -1,6 +1,5 @@
 """Conditions that stop a whole class of work. Each yields a blocker and one alert."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -66,10 +65,6 @@ class Hold(Value):
         if self.reason in ENDS_BY_THE_CLOCK:
             return self.in_force(now)
         return self.reason not in OFTEN_BRIEF or (self.until or now) - self.since > PATIENCE
-
-
-def holding(holds: Iterable[Hold], now: datetime, *scopes: Scope) -> tuple[Hold, ...]:
-    return tuple(hold for hold in holds if hold.scope in scopes and hold.in_force(now))
 
 
 def renewed(hold: Hold, earlier: Hold | None) -> Hold:

@@ -1,12 +1,15 @@
 """Red checks that no pull request is to blame for."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from policies.holds import Hold, Reason, Scope
-from policies.pulls import Check, CheckState, PullFacts
+from policies.pulls import Breakage, Check, CheckState, PullFacts
+
+LAST_LINES = 25
+"""Further up, a passing test may well log the very same words."""
 
 _OUTSIDE_CAUSES = {
     "a full disk": r"no space left on device|disk quota exceeded|ENOSPC",
@@ -24,25 +27,28 @@ _GENERIC = re.compile(r"exit(?:ed with| ?code| status)|job failed|failure - |\*\
 
 def signature(check: Check, log: str) -> str:
     """What a failure has in common with others of the same cause. Empty if nothing tells."""
+    ending = "\n".join([check.summary, *log.splitlines()[-LAST_LINES:]])
     for cause, pattern in _OUTSIDE_CAUSES.items():
-        if re.search(pattern, f"{check.summary}\n{log}", re.IGNORECASE):
+        if re.search(pattern, ending, re.IGNORECASE):
             return cause
     lines = (_NOISE.sub("…", _TIMESTAMP.sub("", line)).strip() for line in log.splitlines())
     telling = [line for line in lines if _TELLING.search(line) and not _GENERIC.search(line)]
     return "\n".join(line[:200] for line in telling[-5:])
 
 
-def incidents(
-    pulls: Iterable[PullFacts], base_checks: Iterable[Check], now: datetime
-) -> Iterator[Hold]:
+def incidents(pulls: Iterable[PullFacts], base_checks: Iterable[Check]) -> Iterator[Hold]:
     """One hold for each check that fails on the base too, or alike on several pull requests."""
     red_on_base = {check.job for check in base_checks if check.state is CheckState.FAILED}
-    counts = Counter(breakage for facts in pulls for breakage in set(facts.breakages))
-    for job in sorted(red_on_base & {breakage.job for breakage in counts}):
-        yield Hold(Reason.RED_BASE, now, subject=job)
-    for breakage, count in counts.items():
-        if count > 1 and breakage.signature and breakage.job not in red_on_base:
-            yield Hold(Reason.FAILING_ALIKE, now, subject=breakage.job, detail=breakage.signature)
+    heads: defaultdict[Breakage, list[datetime]] = defaultdict(list)
+    for facts in pulls:
+        for breakage in dict.fromkeys(facts.breakages):
+            based = breakage.job in red_on_base
+            heads[breakage.but(signature="") if based else breakage].append(facts.head_since)
+    for breakage, since in heads.items():
+        if breakage.job in red_on_base:
+            yield Hold(Reason.RED_BASE, min(since), subject=breakage.job)
+        elif len(since) > 1 and breakage.signature:
+            yield Hold(Reason.FAILING_ALIKE, min(since), None, breakage.job, breakage.signature)
 
 
 def excuses(hold: Hold, facts: PullFacts) -> bool:

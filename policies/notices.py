@@ -25,7 +25,7 @@ class Description(Value):
     result: Result
     source: str
     branch: str
-    assumption: str = ""
+    assumptions: tuple[str, ...] = ()
     stack: Stack | None = None
 
 
@@ -46,7 +46,7 @@ class Reworked(Value):
     pushed: bool = False
     delicate: tuple[str, ...] = ()
     """Tests and lock files that a repair touched."""
-    assumption: str = ""
+    assumptions: tuple[str, ...] = ()
 
 
 class Answered(Value):
@@ -82,6 +82,7 @@ class StillRed(Value):
 
 class ClosedUnmerged(Value):
     pull: str
+    on_card: bool
 
 
 class DependencyAbandoned(Value):

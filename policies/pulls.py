@@ -39,6 +39,8 @@ class Review(Value):
     official: bool = False
     """The forge vouches for the reviewer's write access."""
     dismissed_by: str | None = None
+    tip: str = ""
+    """Where the base stood when the review was first seen."""
     cut: str | None = None
     """If the branch was built on another: the commit where the reviewed part began."""
 
@@ -46,6 +48,8 @@ class Review(Value):
 class Pushed(Value):
     id: str
     by: str
+    before: str = ""
+    after: str = ""
 
 
 class PullRequest(Value):

@@ -45,7 +45,7 @@ def recipients(
         if summons and not (owner and owner.engaged) and not (card and card.column is Column.AI):
             yield mention_job(message.thread), True
         return
-    if owner and _attends(owner, card):
+    if owner and attends(owner, card):
         yield owner.name, summons
         return
     if owner:
@@ -62,8 +62,11 @@ def has_own_session(card: Card | None, trust: Trust) -> bool:
     return claimed or card.column is Column.AI
 
 
-def _attends(owner: Work, card: Card | None) -> bool:
+def attends(owner: Work, card: Card | None) -> bool:
+    """Whether a message to this job would start a session."""
     if owner.name == mention_job(owner.home):
         return True
-    waiting = card is not None and card.open and card.column in (Column.QUESTIONS, Column.TESTING)
-    return waiting and owner.engaged
+    if card is None or not card.open:
+        return False
+    asking = card.column is Column.QUESTIONS and owner.question is not None
+    return asking or (card.column is Column.TESTING and owner.engaged)

@@ -108,6 +108,7 @@ class Brief(Value):
     news: tuple[Message, ...] = ()
     """Messages still owed. Those added while the session runs are passed to it live."""
     setback: Failed | None = None
+    closed_pull: str | None = None
 
 
 class SessionSpec(Value):

@@ -1,10 +1,9 @@
 """Who gets the next free slot: mentions, then reviews and repairs, then the Ai column in order."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 
 from policies.cards import Column, Place
-from policies.holds import Hold, Scope, holding
+from policies.holds import Hold, Scope
 from policies.jobs.work import Leaving, Queued, Resting, Work
 from policies.sessions import FixChecks, ResolveConflicts
 
@@ -16,15 +15,15 @@ def turns(
     places: Mapping[str, Place],
     parallel: int,
     holds: tuple[Hold, ...],
-    now: datetime,
 ) -> frozenset[str]:
     """The names of the jobs that may begin a round now. `places` has the cards', by job name."""
-    if holding(holds, now, Scope.SESSIONS):
+    scopes = {hold.scope for hold in holds}
+    if Scope.SESSIONS in scopes:
         return frozenset()
     works = list(works)
     busy = [work for work in works if _is_busy(work)]
     waiting = [work for work in works if isinstance(work.phase, Queued)]
-    if holding(holds, now, Scope.NEW_CARDS):
+    if Scope.NEW_CARDS in scopes:
         waiting = [work for work in waiting if work.engaged or work.summons]
     chosen = []
     for work in sorted(waiting, key=lambda work: _urgency(work, places.get(work.name))):

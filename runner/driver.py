@@ -1,7 +1,7 @@
 """Stepping the jobs whose facts changed, who have events, or whose time has come."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
@@ -11,7 +11,7 @@ from policies.events import Event, Said
 from policies.holds import Hold
 from policies.jobs import alerts, card, mention, queue
 from policies.jobs.decision import Decision
-from policies.jobs.work import Queued, Work
+from policies.jobs.work import Claiming, Queued, Work, Working
 from policies.threads import Thread
 from policies.turns import turns
 from policies.writes import Land
@@ -35,20 +35,21 @@ STEPS: dict[str, Step] = {
     Kind.ALERTS: alerts.step,
 }
 PASS_LIMIT = 20
+STUCK = timedelta(seconds=30)
 
 
 class Driver:
     def __init__(self, project: Project, observer: Observer, jobs: Jobs) -> None:
         self._project, self._observer, self._jobs = project, observer, jobs
-        self._started = clock.now()
         self._last: dict[str, tuple[State, object]] = {}
         """The state and facts of each job's last step."""
         self._broken: dict[str, tuple[Blocker, ...]] = {}
         self._events: dict[str, list[InboxRow]] = {}
         self._writing: set[str] = set()
+        self._stuck: set[str] = set()
         self._news: list[BlockerRow] = []
         self._holds: tuple[Hold, ...] = ()
-        self._advanced = self._started
+        self._advanced = clock.now()
         jobs.ensure(QUEUE, Kind.QUEUE, queue.Queue())
         jobs.ensure(ALERTS, Kind.ALERTS, alerts.Alerts())
 
@@ -68,8 +69,6 @@ class Driver:
         """Step until every job has said all that it can."""
         now = clock.now()
         self._holds = self._project.holds.all()
-        if any(hold.until and self._advanced < hold.until <= now for hold in self._holds):
-            self._last.clear()  # The facts are the same, but no longer mean the same.
         self._advanced = now
         self._collect()
         for _ in range(PASS_LIMIT):
@@ -94,11 +93,12 @@ class Driver:
 
     def _facts(self) -> Facts:
         world = self._observer.world
-        return Facts(self._project.settings, world, self._jobs, self._holds, self._started)
+        return Facts(self._project.settings, world, self._jobs, self._holds, clock.now())
 
     def _collect(self) -> None:
         with self._project.store.transaction() as db:
             self._events, self._writing = inbox.waiting(db), outbox.busy_lanes(db)
+            self._stuck = blockers.lanes_stuck_since(db, clock.now() - STUCK)
         for name, rows in self._events.items():
             # Only a mention can be for a job that does not exist yet.
             event = rows[0].event
@@ -113,21 +113,22 @@ class Driver:
             for row, work in self._jobs.owners()
             if not isinstance(work.phase, Queued)
         ]
-        owners = [
-            (row, work)
-            for row, work in self._jobs.owners()
-            if not isinstance(work.phase, Queued)
-            or not (facts.unreadable(work) or row.name in self._broken)
-        ]
+        owners = [(r, work) for r, work in self._jobs.owners() if self._competes(work, facts)]
         cards = {r.name: world.place(work.home.id) for r, work in owners if r.kind == Kind.CARD}
         parallel = self._project.settings.agent.parallel
-        chosen = turns((work for _, work in owners), cards, parallel, facts.holds, now)
+        chosen = turns((work for _, work in owners), cards, parallel, facts.holds)
         stepped += [
             self._step_owner(row, work, facts, row.name in chosen, now)
             for row, work in self._jobs.owners()
             if isinstance(work.phase, Queued)
         ]
         return any(stepped)
+
+    def _competes(self, work: Work, facts: Facts) -> bool:
+        """A job that cannot go on must not keep a slot from the others."""
+        if isinstance(work.phase, Claiming | Working):
+            return True
+        return not (facts.unreadable(work) or work.name in self._broken.keys() | self._stuck)
 
     def _step_owner(self, row: JobRow, work: Work, facts: Facts, turn: bool, now: datetime) -> bool:
         if not self._observer.is_fresh(work):
@@ -140,7 +141,6 @@ class Driver:
         due = events or (row.wake and row.wake <= now) or self._last.get(name) != (row.state, facts)
         if name in self._writing or not due:
             return False
-        self._last[name] = row.state, facts
         try:
             decision = STEPS[row.kind](row.state, facts, [e.event for e in events if e.event], now)
         except Exception as error:
@@ -150,7 +150,10 @@ class Driver:
             return False
         self._broken.pop(name, None)
         self._news += self._jobs.commit(name, decision, events, now)
+        self._last[name] = row.state, facts
         self._events.pop(name, None)
+        if decision.tells:
+            self._collect()
         if decision.awaited:
             self._writing.add(name)
         if name not in self._jobs.awake:

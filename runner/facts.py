@@ -24,24 +24,24 @@ ALERTS = "alerts"
 
 
 class Facts:
-    """Good for one moment. `started` dates what has no date of its own, so that facts compare."""
+    """Good for one moment."""
 
     def __init__(
-        self,
-        settings: Settings,
-        world: World,
-        jobs: Jobs,
-        placed: tuple[Hold, ...],
-        started: datetime,
+        self, settings: Settings, world: World, jobs: Jobs, placed: tuple[Hold, ...], now: datetime
     ) -> None:
         self._settings, self._world, self._jobs = settings, world, jobs
-        self._placed, self._started = placed, started
+        self._placed, self._now = placed, now
 
     @cached_property
     def holds(self) -> tuple[Hold, ...]:
+        return tuple(hold for hold in self._troubles if hold.in_force(self._now))
+
+    @cached_property
+    def _troubles(self) -> tuple[Hold, ...]:
         world = self._world
-        pulls = (facts for facts in world.pulls.values() if facts)
-        holds = [*self._placed, *incidents(pulls, world.base_checks, self._started)]
+        # A branch that is built on another shares its faults, so it is no second witness.
+        own = (world.pull(work.pull) for _, work in self._jobs.owners() if not work.stack)
+        holds = [*self._placed, *incidents(filter(None, own), world.base_checks)]
         if outage := world.outage:
             holds.append(Hold(Reason.CANNOT_READ, outage.since, outage.until, detail=outage.reason))
         return tuple(holds)
@@ -54,7 +54,8 @@ class Facts:
 
     def alerts(self) -> tuple[Hold, ...]:
         halt = self.queue_state.halt
-        return (*self.holds, halt) if halt else self.holds
+        holds = (*self._troubles, halt) if halt else self._troubles
+        return tuple(hold for hold in holds if hold.deserves_alert(self._now))
 
     def card(self, work: Work, turn: bool = False) -> CardFacts:
         world, key = self._world, work.home.id
@@ -63,13 +64,12 @@ class Facts:
         cards = {k: each for k in (key, *below) if (each := world.card(k))}
         works = {k: self._jobs.work(routing.card_job(k)) for k in below}
         pulls = {k: facts.pull for k, w in works.items() if w and (facts := world.pull(w.pull))}
-        under = world.pull(work.stack.pull) if work.stack else None
         return CardFacts(
             **self._situation(work, turn),
             card=found,
             needs=dependencies.needs(found, cards, pulls) if found else dependencies.Needs(),
             may_stack=self._settings.repo.build_on_dependencies,
-            stacked_on=under.pull.state if under else None,
+            under=world.pull(work.stack.pull) if work.stack else None,
             time_factor=self._settings.time.factor,
         )
 
@@ -100,6 +100,7 @@ class Facts:
             method if merge.enabled else None,
             tuple(candidates),
             world.merged,
+            frozenset(w.pull for _, w in self._jobs.owners() if w.pull) - world.pulls.keys(),
         )
 
     def unreadable(self, work: Work) -> tuple[Blocker, ...]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from boards.protocols import Board, Forge, Threads
 from containers.protocol import Backend
+from policies.errors import ServiceError
+from policies.pulls import Check
 from policies.threads import Thread
 from runner.engines.protocol import Engine
 from runner.environment import Secrets
@@ -60,3 +62,11 @@ class Project:
 
     def threads(self, thread: Thread) -> Threads:
         return self.board.threads if thread.kind == "card" else self.forge.threads
+
+    async def check_log(self, check: Check, limit: int) -> bytes:
+        """A log that the forge will not give up, although it answers, counts as none."""
+        try:
+            return await self.forge.check_log(check, limit)
+        except ServiceError:
+            await self.forge.threads.access()
+            return b""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import structlog
 
+from policies.retry import Retry
 from policies.threads import Thread
 from runner import clock
 from runner.driver import Driver
@@ -47,12 +48,20 @@ class Worker:
 
     async def run(self) -> None:
         """Until cancelled. Sessions go on in their containers, for the next worker to pick up."""
+        retry: Retry | None = None
         try:
             while True:
-                await self._tick()
-                wake = self._driver.next_wake
-                look = self._observer.next_look
-                await clock.wait(self._nudge, min(look, wake) if wake else look)
+                try:
+                    await self._tick()
+                    wake, look = self._driver.next_wake, self._observer.next_look
+                except Exception as error:  # Such as a full disk. Nothing was half done.
+                    if retry is None:
+                        log.exception("cannot go on for now")
+                    retry, self._news = clock.after_outage(retry, error), True
+                    await clock.sleep(retry.until)
+                else:
+                    retry = None
+                    await clock.wait(self._nudge, min(look, wake) if wake else look)
         finally:
             await self._sender.aclose()
             await self._supervisor.aclose()

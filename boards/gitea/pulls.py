@@ -26,7 +26,7 @@ def to_commit(commit: Json) -> Commit:
 def to_pull(
     pull: Json, reviews: list[Json], timeline: list[Json], commits: list[Commit]
 ) -> PullRequest:
-    pushes = [event for event in timeline if event["type"] == "pull_push"]
+    writers = {commit.author for commit in commits if not commit.is_merge}
     moments = [event["created_at"] for event in timeline if event["type"] in _ACTIVITY]
     moments += [commit.date for commit in commits]
     return PullRequest(
@@ -37,29 +37,35 @@ def to_pull(
         base=pull["base"]["ref"],
         state=PullState.MERGED if pull["merged"] else PullState(pull["state"]),
         draft=pull["draft"],
-        authors=frozenset({login(pull["user"]), *_writers(pushes, commits)}) - {""},
+        authors=frozenset({login(pull["user"]), *writers}) - {""},
         labels=frozenset(label["name"] for label in pull["labels"]),
         reviews=tuple(
             _review(review, timeline, pull["base"]["ref"])
             for review in sorted(reviews, key=lambda r: (r["submitted_at"], r["id"]))
             if review["state"] in ("APPROVED", "REQUEST_CHANGES")
         ),
-        pushes=tuple(Pushed(str(event["id"]), login(event["user"])) for event in pushes),
+        pushes=tuple(_pushes(timeline)),
         activity=tuple(map(datetime.fromisoformat, moments)),
         merged_by=login(pull["merged_by"]) or None,
         merge_commit=pull["merge_commit_sha"],
     )
 
 
-def _writers(pushes: list[Json], commits: list[Commit]) -> Iterator[str]:
-    """Updating a branch, by merge or by rebase, makes nobody its author."""
-    changes = {commit.id: commit for commit in commits if not commit.is_merge}
-    yield from (commit.author for commit in changes.values())
-    for event in pushes:  # A change of base lists the commits again, so only the first counts.
-        push = json.loads(event["body"] or "{}")
-        brought = [id for id in push.get("commit_ids") or () if changes.pop(id, None)]
-        if brought and not push.get("is_force_push"):
-            yield login(event["user"])
+def _pushes(timeline: list[Json]) -> Iterator[Pushed]:
+    events = [(e, json.loads(e["body"] or "{}")) for e in timeline if e["type"] == "pull_push"]
+    listed = [
+        (event, push["commit_ids"], push["is_force_push"])
+        for event, push in events
+        if push.get("commit_ids")
+    ]
+    # A force push erases the earlier events. Beside its own, it leaves one that lists all commits.
+    forced = {commits[-1] for _, commits, is_forced in listed if is_forced}
+    head = ""
+    for event, commits, is_forced in listed:
+        if is_forced or commits[-1] not in forced:
+            before = commits[0] if is_forced else head
+            yield Pushed(str(event["id"]), login(event["user"]), before, commits[-1])
+        head = commits[-1]
 
 
 def _review(review: Json, timeline: list[Json], base: str) -> Review:

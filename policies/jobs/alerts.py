@@ -34,11 +34,7 @@ def step(
             case _:
                 pass
     raised = {hold.key: hold for hold in alerts.raised}
-    current = {
-        hold.key: hold.but(since=raised.get(hold.key, hold).since)
-        for hold in holds
-        if hold.deserves_alert(now)
-    }
+    current = {hold.key: hold.but(since=raised.get(hold.key, hold).since) for hold in holds}
     if alerts.card is None:
         if not current:
             return Decision(Alerts())

@@ -24,7 +24,8 @@ from policies.jobs.work import (
     Working,
 )
 from policies.notices import DependencyAbandoned, Waiting
-from policies.pulls import PullRequest, PullState
+from policies.pulls import PullFacts, PullRequest, PullState
+from policies.routing import attends, has_own_session
 from policies.sessions import Assume, Build, Respond, Task
 from policies.threads import Thread
 from policies.timelog import seconds_worked
@@ -36,8 +37,13 @@ class CardFacts(Situation):
     """None if it was deleted."""
     needs: Needs = Needs()
     may_stack: bool = True
-    stacked_on: PullState | None = None
+    under: PullFacts | None = None
+    """The pull request that the branch is built on."""
     time_factor: float | None = None
+
+    @property
+    def stacked_on(self) -> PullState | None:
+        return self.under.pull.state if self.under else None
 
 
 def step(work: Work, facts: CardFacts, events: Sequence[Event], now: datetime) -> Decision[Work]:
@@ -49,12 +55,15 @@ def step(work: Work, facts: CardFacts, events: Sequence[Event], now: datetime) -
 
 def holds_back(work: Work, facts: CardFacts) -> Iterator[b.Blocker]:
     """The card's own reasons why its pull request may not land."""
-    own = tuple(upkeep.holds_back(work, facts))
-    if facts.card is None or not facts.card.open:
+    card, resting = facts.card, isinstance(work.phase, Resting) and not work.question
+    # In Done it may merge, but no session would answer what people wrote.
+    welcome = (Column.TESTING,) if work.requests else (Column.TESTING, Column.DONE)
+    if card is None or not card.open:
         yield b.CardClosed()
-    elif facts.card.column not in (Column.TESTING, Column.DONE) and not own:
+    elif resting and card.column not in welcome:
         yield b.CardElsewhere()
-    yield from own
+    else:
+        yield from upkeep.holds_back(work, facts)
     yield from facts.needs.blockers
 
 
@@ -64,7 +73,7 @@ def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     held = card is not None and card.open and card.position == work.claim and not merged
     if isinstance(phase, Working):
         phase = phase if held else phase.but(withdrawn=True)
-        return rounds.working(work.but(phase=phase), phase, facts, now)
+        return rounds.working(work.but(phase=phase), phase, facts)
     if merged and facts.pull and not (isinstance(phase, Publishing) and phase.opened):
         return _finish(work, facts, facts.pull.pull, now)
     match phase:
@@ -104,6 +113,9 @@ def _is_claimed(card: Card, facts: CardFacts) -> bool:
 
 def _rest(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     card = facts.card
+    absent = not attends(work, card) and not has_own_session(card, facts.trust)
+    if absent and (handed := upkeep.hand_on_mentions(work)).tells:
+        return handed
     if not work.engaged:
         work = work.but(owed=())  # A first session reads the whole thread anyway.
     if card is None or not card.open:
@@ -127,7 +139,7 @@ def _rest(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     elif facts.turn:
         claim = Move(card.key, card.position, Column.IN_PROGRESS)
         return work.then(Claiming(work.phase.task), claim)
-    return rounds.queued(work, facts, now)
+    return rounds.queued(work, facts)
 
 
 def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision[Work]:
@@ -143,7 +155,7 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
             return _ask_about_dependencies(work, facts) or _start(work, facts)
         case Column.IN_PROGRESS if _is_claimed(card, facts):
             return work.then(Queued(Build()))
-        case Column.QUESTIONS if work.requests:
+        case Column.QUESTIONS if work.question and work.requests:
             return work.then(Queued(Respond()))
         case Column.QUESTIONS if work.question:
             return work.wait(b.AwaitsAnswer())
@@ -151,13 +163,13 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
             work = questions.released(work) if work.question else work
             return (
                 _ask_about_dependencies(work, facts)
-                or _unstack(work, facts)
+                or _follow_stack(work, facts)
                 or upkeep.upkeep(work, facts, now)
             )
         case Column.DONE if work.question:
             return questions.released(work).then(Resting())
         case Column.DONE:
-            return _unstack(work, facts) or upkeep.idle(work, facts)
+            return _follow_stack(work, facts) or upkeep.idle(work, facts)
         case _:
             return upkeep.idle(work, facts)
 
@@ -193,9 +205,13 @@ def _ask_about_dependencies(work: Work, facts: CardFacts) -> Decision[Work] | No
     return None
 
 
-def _unstack(work: Work, facts: CardFacts) -> Decision[Work] | None:
+def _follow_stack(work: Work, facts: CardFacts) -> Decision[Work] | None:
     if work.stack and facts.stacked_on is PullState.MERGED and facts.pull:
         return work.then(Resting(), Replay(work.branch, facts.pull.pull.head, work.stack.commit))
+    if facts.under and facts.pull and not work.requests:
+        jobs = [{each.job for each in pull.breakages} for pull in (facts.under, facts.pull)]
+        if jobs[0] & jobs[1]:  # The fault is probably the other's, and is repaired there.
+            return work.wait()
     return None
 
 
@@ -207,10 +223,10 @@ def _move(work: Work, card: Card, to: Column, now: datetime) -> Decision[Work]:
 
 
 def _finish(work: Work, facts: CardFacts, pull: PullRequest, now: datetime) -> Decision[Work]:
-    fresh, writes = upkeep.wind_up(work, pull)
-    card = facts.card
+    decision, card = upkeep.wind_up(work, pull), facts.card
     if card is None:
-        return fresh.then(Resting(), *writes)
+        return decision
+    writes = list(decision.writes)
     if facts.time_factor and work.started:
         # Commit dates are the agent's word, so they count only within the job's own life.
         activity = (min(max(moment, work.started), now) for moment in pull.activity)
@@ -218,7 +234,8 @@ def _finish(work: Work, facts: CardFacts, pull: PullRequest, now: datetime) -> D
         writes.append(LogTime(card.key, seconds))
     if card.open:
         writes.append(CloseCard(card.key, card.reopenings))
-    return fresh.but(claim=card.position).then(Leaving(Column.DONE), *writes)
+    leaving = decision.state.but(claim=card.position, phase=Leaving(Column.DONE))
+    return replace(decision, state=leaving, writes=tuple(writes))
 
 
 def _explained(decision: Decision[Work]) -> Decision[Work]:

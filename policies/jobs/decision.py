@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Generic, TypeVar
 
 from policies.blockers import Blocker
+from policies.events import Said
 from policies.sessions import SessionSpec
 from policies.threads import Thread
 from policies.writes import View, Write
@@ -24,6 +25,8 @@ class Decision(Generic[S]):
     writes: tuple[Write, ...] = ()
     sessions: tuple[SessionSpec, ...] = ()
     """The sessions that should run now. Any other of the job's is stopped."""
+    tells: tuple[tuple[str, Said], ...] = ()
+    """For the inboxes of other jobs, by their names."""
     blockers: dict[Thread, tuple[Blocker, ...]] = field(default_factory=dict)
     wake: datetime | None = None
     asleep: bool = False

@@ -70,7 +70,7 @@ def _write_ended(work: Work, event: WriteEnded, now: datetime) -> Work:
     phase = work.phase
     match event.write, event.receipt:
         case Push(kept=kept), Done() if isinstance(phase, Publishing):
-            return work.but(kept=None, on_forge=True, phase=phase.but(pushed=kept))
+            return work.but(kept=None, agreed="", on_forge=True, phase=phase.but(pushed=kept))
         case OpenPull(), Done(ref, url) if isinstance(phase, Publishing):
             return work.but(pull=ref, pull_url=url, phase=phase.but(opened=True))
         case Push() | OpenPull(), receipt if isinstance(phase, Publishing):

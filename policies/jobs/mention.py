@@ -33,15 +33,14 @@ def step(work: Work, facts: MentionFacts, events: Sequence[Event], now: datetime
 def _decide(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
     match work.phase:
         case Working() as phase:
-            return rounds.working(work, phase, facts, now)
+            return rounds.working(work, phase, facts)
         case _ if facts.pull and facts.pull_state is PullState.MERGED:
-            fresh, writes = upkeep.wind_up(work, facts.pull.pull)
-            return fresh.then(Resting(), *writes)
+            return upkeep.wind_up(work, facts.pull.pull)
         case Publishing() as phase:
             return publishing(work, phase, facts, now)
-        case Leaving() if not (work.question or work.on_forge):
+        case Leaving() if not (work.question or work.on_forge or work.kept):
             # It was only an answer: the thread holds all that the next one needs.
-            return work.but(kept=None, branch="").then(Resting(), Discard(work.name))
+            return work.but(branch="").then(Resting(), Discard(work.name))
         case _:
             return _rest(questions.notice_pushes(work, facts), facts, now)
 
@@ -59,5 +58,5 @@ def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
     if not isinstance(work.phase, Queued):
         return decision
     if not facts.turn:
-        return rounds.queued(work, facts, now)
+        return rounds.queued(work, facts)
     return rounds.begin(work, work.phase.task, facts, f"mention-{work.home.id}", now)

@@ -48,6 +48,8 @@ def publishing(work: Work, phase: Publishing, facts: Situation, now: datetime) -
     if isinstance(phase.snag, Rejected):
         return work.ask(CannotPublish(phase.snag.reason))
     if not phase.pushed and not phase.opened:
+        if closed := work.ask_about_closed_pull(facts):
+            return closed
         if work.owed:
             return rounds.run(work, phase.task)
         if work.pull and work.heard_at and now < work.heard_at + BURST:
@@ -59,14 +61,15 @@ def publishing(work: Work, phase: Publishing, facts: Situation, now: datetime) -
         return work.ask(asked, Question(result.recommendation or ""))
     if result.outcome is Outcome.PULL_REQUEST and phase.task != AnswerMention(may_write=False):
         if work.kept and work.kept.guarded and work.kept.guarded.digest != work.agreed:
-            return work.ask(NeedsAgreement(work.kept.guarded.diff), Question(withheld=phase))
+            question = Question(withheld=phase, digest=work.kept.guarded.digest)
+            return work.ask(NeedsAgreement(work.kept.guarded.diff), question)
         if work.kept:
             return Decision(work, (Push(work.branch, work.kept),))
         if not work.on_forge:
             return rounds.failed(work, phase.task, Failed(Cause.NO_COMMITS), phase.setback)
         if facts.pull_state is not PullState.OPEN and not phase.opened:
             source = work.description.url if work.description else ""
-            body = Description(result, source, work.branch, work.assumption, work.stack)
+            body = Description(result, source, work.branch, work.assumptions, work.stack)
             return Decision(work, (OpenPull(work.branch, result.title, body),))
     return _report(work, phase, facts)
 
@@ -87,9 +90,25 @@ def _report(work: Work, phase: Publishing, facts: Situation) -> Decision[Work]:
         notice = opened if phase.opened else Answered(phase.result)
         places = work.places() or {(work.home, None): []}
         writes += [Comment(thread, notice, anchor) for thread, anchor in places]
-    assumption = "" if work.pull else work.assumption
-    done = work.reported().but(screenshots=(), assumption=assumption)
-    return done.then(Leaving(Column.TESTING), *writes)
+    question = _still_open(work, phase)
+    done = work.but(
+        question=question,
+        answering=(),
+        summons=work.summons & {message.id for message in work.owed},
+        screenshots=(),
+        assumptions=() if work.pull else work.assumptions,
+        kept=None if phase.task == AnswerMention(may_write=False) else work.kept,
+    )
+    return done.then(Leaving(Column.QUESTIONS if question else Column.TESTING), *writes)
+
+
+def _still_open(work: Work, phase: Publishing) -> Question | None:
+    """An answer to a person's own question about the worker's settles nothing."""
+    question = work.interrupted
+    if question is None or phase.result.outcome is not Outcome.ANSWER:
+        return None
+    mentioned = any(message.id in work.summons for message in work.answering[-1:])
+    return question if question.withheld or (mentioned and work.claim) else None
 
 
 def _replies(work: Work, phase: Publishing) -> Iterator[Write]:
@@ -100,7 +119,7 @@ def _replies(work: Work, phase: Publishing) -> Iterator[Write]:
         phase.result,
         pushed=phase.pushed is not None,
         delicate=tuple(filter(_DELICATE.search, touched)),
-        assumption=work.assumption,
+        assumptions=work.assumptions,
     )
     changes = {reply.id: reply.change for reply in phase.result.replies}
     places = work.places()

@@ -14,14 +14,14 @@ _AGREEMENT = re.compile(r"\s*(@\S+\s+)?(yes[ ,]+)?`?((i )?(agree|approve)d?|yes)
 def agreement(work: Work, trust: Trust) -> Decision[Work] | None:
     """Go on publishing, if a maintainer agreed to the guarded diff that the question showed."""
     question = work.question
-    if not (question and question.withheld and work.kept and work.kept.guarded):
+    if not (question and question.withheld and work.requests):
+        return None
+    if not _agrees(work.requests[-1], question, trust):  # Any later word may take it back.
         return None
     agreeing = [message for message in work.requests if _agrees(message, question, trust)]
-    if not agreeing:
-        return None
     return work.but(
         question=None,
-        agreed=work.kept.guarded.digest,
+        agreed=question.digest,
         owed=tuple(message for message in work.owed if message not in agreeing),
         summons=work.summons - {message.id for message in agreeing},
     ).then(question.withheld)

@@ -9,7 +9,7 @@ from policies.events import Event, WriteEnded
 from policies.holds import Hold, Reason
 from policies.jobs.decision import Decision
 from policies.notices import Status
-from policies.pulls import Label, Merged, MergeMethod, PullFacts, PullState
+from policies.pulls import CheckState, Label, Merged, MergeMethod, PullFacts, PullState
 from policies.retry import Retry
 from policies.threads import Thread
 from policies.value import Value
@@ -33,7 +33,7 @@ BRIEF_REFUSALS = 4
 
 REMEMBERED_LANDINGS = 10
 
-_RESULT_TO_COME = b.NoChecks | b.PendingCheck | b.MissingCheck | b.Unreachable
+_RESULT_TO_COME = b.NoChecks | b.PendingCheck | b.MissingCheck | b.NotRepeated | b.Unreachable
 
 
 class Candidate(Value):
@@ -53,6 +53,28 @@ class QueueFacts(Value):
     candidates: tuple[Candidate, ...] = ()
     """Oldest first."""
     recently_merged: tuple[Merged, ...] = ()
+    unread: frozenset[str] = frozenset()
+    """Pull requests in the worker's care that it has not been able to read since it started."""
+
+
+class Record(Value):
+    """The checks that a pull request has had. A new head's may report one after another."""
+
+    pull: str
+    reported: frozenset[str] = frozenset()
+    passed: frozenset[str] = frozenset()
+    """On the head that the queue last updated."""
+    updating: str = ""
+    updated: str = ""
+
+    def seeing(self, facts: PullFacts) -> "Record":
+        record = self.but(reported=self.reported | {check.name for check in facts.checks})
+        moved = self.updating not in ("", facts.pull.head)
+        return record.but(updating="", updated=facts.pull.head) if moved else record
+
+    def before_update(self, facts: PullFacts) -> "Record":
+        passed = frozenset(check.name for check in facts.checks_that(CheckState.PASSED))
+        return self.but(passed=passed, updating=facts.pull.head, updated="")
 
 
 class Queue(Value):
@@ -63,7 +85,12 @@ class Queue(Value):
     invited: frozenset[str] = frozenset()
     """Dropped approvals whose reviewers were asked again."""
     landed: tuple[Merged, ...] = ()
+    records: tuple[Record, ...] = ()
     halt: Hold | None = None
+
+    def record(self, candidate: Candidate) -> Record:
+        known = (record for record in self.records if record.pull == candidate.id)
+        return next(known, Record(candidate.id)).seeing(candidate.facts)
 
 
 def step(
@@ -73,6 +100,8 @@ def step(
         queue = _absorb(queue, event, now)
     heads = {candidate.facts.pull.head for candidate in facts.candidates}
     queue = queue.but(refusals=tuple(each for each in queue.refusals if each[0] in heads))
+    unread = tuple(record for record in queue.records if record.pull in facts.unread)
+    queue = queue.but(records=(*map(queue.record, facts.candidates), *unread))
     if queue.halt and queue.halt.subject != facts.rules.base.tip:
         queue = queue.but(halt=None)
 
@@ -85,7 +114,10 @@ def step(
     if front and facts.method and not blockers[front.id]:
         writes.append(_advance(front.facts, facts.rules, facts.method))
         if isinstance(writes[0], UpdateBranch):
-            queue = queue.but(front_since=now)
+            records = (
+                r.before_update(front.facts) if r.pull == front.id else r for r in queue.records
+            )
+            queue = queue.but(front_since=now, records=tuple(records))
             blockers[front.id] = (b.BehindBase(),)
     dropped = {
         blocker.review: RequestReview(pull, blocker.who)
@@ -143,7 +175,11 @@ def _customary(queue: Queue, facts: QueueFacts) -> frozenset[str]:
 def _blockers(
     queue: Queue, candidate: Candidate, facts: QueueFacts, now: datetime
 ) -> Iterator[b.Blocker]:
-    rules = facts.rules.but(customary_checks=_customary(queue, facts))
+    record = queue.record(candidate)
+    rules = facts.rules.but(
+        customary_checks=_customary(queue, facts) | record.reported,
+        to_repeat=record.passed if record.updated == candidate.facts.pull.head else frozenset(),
+    )
     yield from gate.blockers(candidate.facts, rules, now)
     yield from candidate.held
     if facts.method is None:

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from datetime import datetime
 
-from policies.blockers import OnHold, WaitsForSlot
+from policies.blockers import WaitsForSlot
 from policies.branches import branch_name
-from policies.holds import Scope, holding
+from policies.holds import Scope
 from policies.jobs.decision import Decision
-from policies.jobs.work import Attempts, Publishing, Question, Resting, Situation, Work, Working
+from policies.jobs.questions import notice_pushes
+from policies.jobs.work import Attempts, Publishing, Resting, Situation, Work, Working
 from policies.notices import Stuck
+from policies.pulls import PullState
 from policies.sessions import (
     Assume,
     Brief,
@@ -29,9 +31,8 @@ from policies.writes import Write
 _NOT_RETRIED = (Cause.TIME_CAP, Cause.COST_CAP)
 
 
-def queued(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
-    holds = holding(facts.holds, now, Scope.SESSIONS, Scope.NEW_CARDS)
-    blockers = tuple(OnHold(hold) for hold in holds) or (WaitsForSlot(),)
+def queued(work: Work, facts: Situation) -> Decision[Work]:
+    blockers = facts.paused(Scope.SESSIONS, Scope.NEW_CARDS) or (WaitsForSlot(),)
     return Decision(work, blockers={work.home: blockers})
 
 
@@ -41,8 +42,13 @@ def begin(work: Work, task: Task, facts: Situation, key: str, now: datetime) -> 
         branch=work.branch or branch_name(facts.branch_template, key, title),
         started=work.started or now,
         question=None,
-        assumption=task.recommendation if isinstance(task, Assume) else work.assumption,
+        interrupted=work.question,
     )
+    if isinstance(task, Assume):
+        work = work.but(assumptions=(*work.assumptions, task.recommendation))
+    if work.pull_thread:  # Whoever starts a round on a closed pull request knows that it is.
+        closed = {work.pull_thread} if facts.pull_state is not PullState.OPEN else set()
+        work = work.but(asked_about=work.asked_about - {work.pull_thread} | closed)
     if not isinstance(task, ResolveConflicts | FixChecks):
         work = work.but(attempts=Attempts())
     return run(work, task)
@@ -52,13 +58,13 @@ def run(work: Work, task: Task, setback: Failed | None = None) -> Decision[Work]
     return work.but(sessions=work.sessions + 1).then(Working(task, setback))
 
 
-def working(work: Work, phase: Working, facts: Situation, now: datetime) -> Decision[Work]:
+def working(work: Work, phase: Working, facts: Situation) -> Decision[Work]:
+    work = notice_pushes(work, facts)  # So that a push made now is no answer to a later question.
     if phase.withdrawn and phase.ending:
         return withdraw(work)
     match phase.ending:
         case None:
-            holds = holding(facts.holds, now, Scope.SESSIONS)
-            return Decision(work, blockers={work.home: tuple(OnHold(hold) for hold in holds)})
+            return Decision(work, blockers={work.home: facts.paused(Scope.SESSIONS)})
         case Limited() | Interrupted():
             return run(work, phase.task, phase.setback)
         case Failed() as failure:
@@ -72,16 +78,14 @@ def working(work: Work, phase: Working, facts: Situation, now: datetime) -> Deci
 
 def withdraw(work: Work) -> Decision[Work]:
     """Drop the round's result. Its commits stay, and what it would have answered is owed again."""
-    unanswered = {message.id: message for message in work.answering + work.owed}
-    return work.but(owed=tuple(unanswered.values()), answering=()).then(Resting())
+    return work.unanswered().then(Resting())
 
 
 def failed(work: Work, task: Task, failure: Failed, earlier: Failed | None) -> Decision[Work]:
     """One retry in the same conversation, then a question with the evidence."""
     if earlier is None and failure.cause not in _NOT_RETRIED:
         return run(work, task, failure)
-    question = Question(known=frozenset(message.key for message in work.owed))
-    return work.but(answering=work.answering + work.owed).ask(Stuck(failure), question)
+    return work.ask(Stuck(failure), work.awaiting_news())
 
 
 def _counted(work: Work, task: Task, facts: Situation) -> Work:
@@ -102,7 +106,8 @@ def with_session(decision: Decision[Work], first: tuple[Write, ...]) -> Decision
             cut = work.stack.commit if work.stack else None
             to_read = work.home.id if work.home.kind == "pull" else None
             checkout = Checkout(work.branch, work.kept, cut, to_read)
-            brief = Brief(task, work.threads, work.description, work.owed, setback)
+            closed = work.pull if work.pull_thread in work.asked_about else None
+            brief = Brief(task, work.threads, work.description, work.owed, setback, closed)
             spec = SessionSpec(work.session, work.name, checkout, brief)
             return replace(decision, sessions=(spec,))
         case _:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from policies import blockers as b
-from policies.holds import Reason
+from policies.events import Said
+from policies.holds import Reason, Scope
 from policies.jobs.decision import Decision
-from policies.jobs.work import Question, Queued, Reruns, Resting, Situation, Work
-from policies.notices import ClosedUnmerged, LeftOver, Status, StillConflicts, StillRed
+from policies.jobs.work import Queued, Reruns, Resting, Situation, Work
+from policies.notices import LeftOver, Status, StillConflicts, StillRed
 from policies.pulls import Check, CheckState, PullFacts, PullRequest, PullState
+from policies.routing import mention_job
 from policies.sessions import FixChecks, ResolveConflicts, Respond
 from policies.threads import Thread
 from policies.writes import (
@@ -29,20 +31,17 @@ INCIDENT_RERUNS = 12
 
 
 def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
+    if not work.question and (closed := work.ask_about_closed_pull(facts)):
+        return closed
     if work.requests:
         return work.then(Queued(Respond()))
     if facts.pull is None or facts.pull_state is not PullState.OPEN:
-        if work.pull_thread is None or work.pull_thread in work.asked_about:
-            return idle(work, facts)
-        question = Question("Open a new pull request.", about_pull=PullState.CLOSED)
-        asking = work.but(asked_about=work.asked_about | {work.pull_thread})
-        return asking.ask(ClosedUnmerged(work.pull_thread.id), question)
+        return idle(work, facts)
     # A branch that is built on another shares its conflicts, and gets their repair with it.
     if facts.pull.conflicts and not work.stack:
         if work.attempts.conflicts < CONFLICT_ATTEMPTS:
             return work.then(Queued(ResolveConflicts(facts.pull.conflicts)))
-        notice = StillConflicts(facts.pull.conflicts, work.attempts.conflicts)
-        return work.ask(notice, Question(about_pull=PullState.OPEN))
+        return work.ask(StillConflicts(facts.pull.conflicts, work.attempts.conflicts))
     return _checks(work, facts, facts.pull, now)
 
 
@@ -77,7 +76,7 @@ def _checks(work: Work, facts: Situation, pull: PullFacts, now: datetime) -> Dec
         return work.wait()
     if work.attempts.fixes < FIX_ATTEMPTS and work.attempts.fixed_head != head:
         return work.then(Queued(FixChecks(head, failed)))
-    return work.ask(StillRed(failed, work.attempts.fixes), Question(about_pull=PullState.OPEN))
+    return work.ask(StillRed(failed, work.attempts.fixes))
 
 
 def _sit_out(work: Work, facts: Situation, red: tuple[Check, ...], now: datetime) -> Decision[Work]:
@@ -100,24 +99,34 @@ def holds_back(work: Work, facts: Situation) -> Iterator[b.Blocker]:
     if work.question:
         yield b.AwaitsAnswer()
     elif isinstance(work.phase, Queued):
-        yield b.WaitsForSlot()
+        yield from facts.paused(Scope.SESSIONS) or [b.WaitsForSlot()]
     elif not isinstance(work.phase, Resting) or work.requests:
-        yield b.AgentAtWork()
+        yield from facts.paused(Scope.SESSIONS) or [b.AgentAtWork()]
     if work.stack:
         yield b.BuiltOn(work.stack.pull)
     yield from (b.OnHold(hold) for hold in facts.excuses)
 
 
-def wind_up(work: Work, pull: PullRequest) -> tuple[Work, list[Write]]:
+def hand_on_mentions(work: Work) -> Decision[Work]:
+    """Leave the mentions that this job cannot answer now to their threads' own jobs."""
+    called = (message for message in work.owed if message.id in work.summons)
+    tells = tuple((mention_job(message.thread), Said(message, summons=True)) for message in called)
+    return Decision(work.but(summons=frozenset()), tells=tells)
+
+
+def wind_up(work: Work, pull: PullRequest) -> Decision[Work]:
     """After a merge: a clean slate, and the writes that tidy up. Unpushed work stays."""
+    work = work.unanswered()
     writes: list[Write] = [
         Sticky(Thread("pull", pull.id), "status", Status(merged=True)),
         SetLabel(pull.id, None, pull.labels),
         DeleteBranch(work.branch, pull.head),
     ]
-    if work.kept or work.requests:
-        left = LeftOver(pull.id, work.kept.commit if work.kept else None, work.requests)
+    unanswered = tuple(message for message in work.requests if message.id not in work.summons)
+    if work.kept or unanswered:
+        left = LeftOver(pull.id, work.kept.commit if work.kept else None, unanswered)
         writes.append(Comment(work.home, left))
     if not work.kept:
         writes.append(Discard(work.name))
-    return Work(work.home, work.name, sessions=work.sessions), writes
+    fresh = Work(work.home, work.name, sessions=work.sessions)
+    return Decision(fresh, tuple(writes), tells=hand_on_mentions(work).tells)

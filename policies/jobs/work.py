@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from policies.blockers import Blocker
+from policies.blockers import Blocker, OnHold
 from policies.cards import Column, Position
-from policies.holds import Hold
+from policies.holds import Hold, Scope
 from policies.incidents import excuses
 from policies.jobs.decision import Decision
-from policies.notices import Notice, Stack
+from policies.notices import ClosedUnmerged, Notice, Stack
 from policies.pulls import PullFacts, PullState
 from policies.result import Result
 from policies.retry import Retry
@@ -69,7 +69,8 @@ class Question(Value):
     known: frozenset[str] = frozenset()
     """Messages that were owed already, and so are no reply."""
     withheld: Publishing | None = None
-    """What goes ahead once a maintainer agrees to the guarded part of the kept commits."""
+    """What goes ahead once a maintainer agrees to the guarded diff with this `digest`."""
+    digest: str = ""
     about_pull: PullState | None = None
     """Set if a push or a reopening answers it too: the pull request's state when asked."""
 
@@ -110,7 +111,9 @@ class Work(Value):
     """Which of those mention the bot and are this job's to answer."""
     heard_at: datetime | None = None
     question: Question | None = None
-    assumption: str = ""
+    interrupted: Question | None = None
+    """The question that was open when this round began."""
+    assumptions: tuple[str, ...] = ()
 
     branch: str = ""
     stack: Stack | None = None
@@ -171,21 +174,39 @@ class Work(Value):
     def wait(self, *blockers: Blocker, until: datetime | None = None) -> Decision["Work"]:
         return Decision(self.but(phase=Resting()), blockers={self.home: blockers}, wake=until)
 
-    def reported(self) -> "Work":
-        return self.but(answering=(), summons=self.summons & {m.id for m in self.owed})
+    def unanswered(self) -> "Work":
+        """With all that the next report would have answered owed again."""
+        owed = {message.id: message for message in self.answering + self.owed}
+        return self.but(owed=tuple(owed.values()), answering=())
+
+    def awaiting_news(self) -> Question:
+        """A question that nothing said so far can answer."""
+        return Question(known=frozenset(message.key for message in self.answering + self.owed))
 
     def ask(self, notice: Notice, question: Question | None = None) -> Decision["Work"]:
         """Ask at home, and also wherever a mention waits for an answer."""
-        called = [
-            place
-            for place, messages in self.places().items()
-            if any(message.id in self.summons for message in messages)
-        ]
+        called = {
+            (message.thread, message.anchor): None
+            for message in self.answering + self.owed
+            if message.id in self.summons
+        }
         if not any(thread == self.home for thread, _ in called):
-            called.append((self.home, None))
+            called[self.home, None] = None
+        question = question or Question()
+        if self.pull and not (question.about_pull or question.withheld):
+            question = question.but(about_pull=PullState.OPEN)
         comments = (Comment(thread, notice, anchor) for thread, anchor in called)
-        asking = self.reported().but(question=question or Question())
-        return asking.then(Leaving(Column.QUESTIONS), *comments)
+        return self.but(question=question).then(Leaving(Column.QUESTIONS), *comments)
+
+    def ask_about_closed_pull(self, facts: "Situation") -> Decision["Work"] | None:
+        """Once, if a person closed it without merging."""
+        thread = self.pull_thread
+        if thread is None or facts.pull_state is PullState.OPEN or thread in self.asked_about:
+            return None
+        advice = "Open a new pull request."
+        question = self.awaiting_news().but(recommendation=advice, about_pull=PullState.CLOSED)
+        asking = self.unanswered().but(asked_about=self.asked_about | {thread})
+        return asking.ask(ClosedUnmerged(thread.id, on_card=self.claim is not None), question)
 
 
 class Situation(Value):
@@ -197,11 +218,15 @@ class Situation(Value):
     turn: bool = False
     """A slot is free for this job."""
     holds: tuple[Hold, ...] = ()
+    """Those in force."""
     repairs_keep_approval: bool = False
 
     @property
     def pull_state(self) -> PullState | None:
         return self.pull.pull.state if self.pull else None
+
+    def paused(self, *scopes: Scope) -> tuple[Blocker, ...]:
+        return tuple(OnHold(hold) for hold in self.holds if hold.scope in scopes)
 
     @property
     def excuses(self) -> tuple[Hold, ...]:

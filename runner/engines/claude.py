@@ -122,7 +122,9 @@ class Claude:
                 case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                     progress.holds |= {hold.key: hold for hold in self._limits(info, now)}
                 case {"type": "result"} as result:
-                    progress.ending = _ending(result, progress, now)
+                    # JSON can spell half a character, which no file or service would take.
+                    whole = json.dumps(result, ensure_ascii=False).encode(errors="replace")
+                    progress.ending = _ending(json.loads(whole), progress, now)
                     spent = (result.get("model_usage_since_last_result") or {}).values()
                     progress.cost_usd += sum(float(each.get("costUSD", 0)) for each in spent)
                 case _:
@@ -139,7 +141,7 @@ class Claude:
 
 def _ending(result: Json, progress: Progress, now: datetime) -> Ending:
     said = str(result.get("result") or "\n".join(map(str, result.get("errors") or ())))
-    said = said[:2000].encode(errors="replace").decode()  # JSON can spell half a character.
+    said = said[:2000]
     if result.get("startup_failure_reason") == "resume_target_not_found":
         progress.forget = True
         return Interrupted()

@@ -1,10 +1,11 @@
 """What git says about a pull request: is it behind, does it conflict, is it what was approved?"""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 from policies.errors import Unavailable
-from policies.pulls import PullFacts, Review, Verdict
+from policies.pulls import PullFacts, Pushed, Review, Verdict
 from runner.git.mirror import Mirror
 
 DIFFERENCE_LIMIT = 3000
@@ -21,12 +22,13 @@ async def assess(
     verdicts = []
     for review in facts.pull.reviews:
         difference: str | None = ""
-        if review.approves and review in latest:
-            carried = review if review.cut != cut else review.but(cut=None)
+        if review.approves and review in latest and not await _base_dropped(mirror, review, tip):
+            # An approval of a stacked branch covers its own part only.
+            approved, own = review.commit, review.cut if review.cut != cut else None
             for before, after in mended:
-                if await _difference(mirror, carried, before, tip) is None:
-                    carried = carried.but(commit=after)
-            difference = await _difference(mirror, carried, head, tip)
+                if await _difference(mirror, approved, before, tip, own) is None:
+                    approved = after
+            difference = await _difference(mirror, approved, head, tip, own)
         verdicts.append(Verdict(review, difference))
     return facts.but(
         behind=behind,
@@ -36,20 +38,47 @@ async def assess(
     )
 
 
-async def _difference(mirror: Mirror, approval: Review, head: str, tip: str) -> str | None:
-    """None if the head is the approved change, merged cleanly with the head's own merge base.
+async def alters(mirror: Mirror, push: Pushed, tip: str) -> bool:
+    """Whether it did more than update the branch, by a clean merge or rebase."""
+    return await _difference(mirror, push.before, push.after, tip) is not None
+
+
+async def _base_dropped(mirror: Mirror, review: Review, tip: str) -> bool:
+    """Whether the base was rewound. What it dropped is still in the branch, unseen by the reviewer."""
+    if review.tip == tip:
+        return False
+    if not await _available(mirror, review.commit, review.tip):
+        return True
+    floor = await mirror.merge_base(review.commit, review.tip)
+    return floor is None or not await mirror.contains(tip, floor)
+
+
+async def _difference(
+    mirror: Mirror, old: str, head: str, tip: str, cut: str | None = None
+) -> str | None:
+    """None if the head is the old commit's change, merged cleanly with the head's own merge base.
 
     No other commit of the base will do: a head that silently reverts the base would pass.
     """
-    if approval.commit and not await mirror.has(approval.commit):
-        with suppress(Unavailable):  # It was force-pushed away, and the forge may have pruned it.
-            await mirror.fetch(approval.commit)
-    floor = await mirror.merge_base(head, tip)
-    if floor is None or not await mirror.has(approval.commit):
+    floor = await mirror.merge_base(head, tip) if await _available(mirror, old, head) else None
+    if floor is None:
         return ""
-    # An approval of a stacked branch covers its own part only, unless the rest has landed.
-    cut = approval.cut if approval.cut and not await mirror.contains(floor, approval.cut) else None
-    expected = await mirror.merge(floor, approval.commit, since=cut)
+    since = cut if cut and not await mirror.contains(floor, cut) else None
+    expected = await mirror.merge(floor, old, since=since)
     if not expected.conflicts and expected.tree == await mirror.tree(head):
         return None
     return (await mirror.diff(expected.tree, head, "--patch"))[:DIFFERENCE_LIMIT]
+
+
+async def _available(mirror: Mirror, *commits: str) -> bool:
+    for commit in commits:
+        if not re.fullmatch(r"[0-9a-f]{40,64}", commit):  # A reviewer can name any text.
+            return False
+        if not await mirror.has(commit):
+            with suppress(
+                Unavailable
+            ):  # It was force-pushed away, and the forge may have pruned it.
+                await mirror.fetch(commit)
+            if not await mirror.has(commit):
+                return False
+    return True

@@ -82,9 +82,9 @@ class Mirror:
         if done.status == 0 or "(stale info)" in done.text:
             return done.status == 0
         said = " ".join(done.error.replace("remote:", "").split())[:400]
-        if "[remote rejected]" in done.text and not _PASSING_TROUBLE.search(
-            said.partition("error: failed to push")[0] + done.text
-        ):
+        cause = (done.error.partition("error: failed to push")[0] + done.text).replace(branch, "")
+        rejected = "[remote rejected]" in cause or "HTTP 413" in cause
+        if rejected and not _PASSING_TROUBLE.search(cause.replace(self.remote.url, "")):
             raise Refused(f"The forge refused the push to {branch}: {said}")
         raise Unavailable(f"git push failed: {said}")
 

@@ -12,7 +12,7 @@ from policies.pulls import Breakage, Check, CheckState, PullFacts, PullState
 from policies.threads import Thread
 from policies.trust import Trust
 from runner import clock
-from runner.git.comparing import assess
+from runner.git.comparing import alters, assess
 from runner.observe.world import Item, World
 from runner.project import Project
 from runner.store import inbox, seen
@@ -145,16 +145,30 @@ class Reader:
         pull = await self._forge.pull(id)
         with self._project.store.transaction() as db:
             cut = owner.stack.commit if owner and owner.stack else None
-            pull = pull.but(reviews=tuple(seen.as_first_seen(db, pull, cut)))
+            pull = pull.but(reviews=tuple(seen.as_first_seen(db, pull, world.base.tip, cut)))
             facts = PullFacts(pull, seen.head_since(db, pull, clock.now()), world.base.tip)
         writers = {review.who for review in pull.reviews if review.official}
         world.trust = world.trust.but(writers=world.trust.writers | writers)
         if pull.state is PullState.OPEN:
+            facts = facts.but(pull=pull.but(authors=pull.authors | await self._pushers(facts)))
             assessed, checked = await asyncio.gather(self._assess(facts), self._with_checks(facts))
             facts = assessed.but(checks=checked.checks, breakages=checked.breakages)
         elif pull.state is PullState.MERGED and pull.head not in {m.head for m in world.merged}:
             world.merged = await self._forge.recently_merged()
         world.pulls[id] = facts
+
+    async def _pushers(self, facts: PullFacts) -> set[str]:
+        """Who pushed more than a clean update. It is stored, because a forge may forget."""
+        pull, project = facts.pull, self._project
+        with project.store.transaction() as db:
+            judged = seen.pushes(db, pull.id)
+        new = [p for p in pull.pushes if p.id not in judged and p.by != self._world.trust.me]
+        for push in new:
+            await project.mirror.obtain(pull.head, facts.tip)
+            judged[push.id] = push.by if await alters(project.mirror, push, facts.tip) else ""
+            with project.store.transaction() as db:
+                seen.put_pushes(db, pull.id, judged)
+        return set(judged.values()) - {""}
 
     async def _assess(self, facts: PullFacts) -> PullFacts:
         pull, owner = facts.pull, self._owner(facts.pull.id)
@@ -185,6 +199,6 @@ class Reader:
 
     async def _signature(self, check: Check) -> str:
         if check.id not in self._signatures:
-            log = await self._forge.check_log(check, LOG_TAIL)
+            log = await self._project.check_log(check, LOG_TAIL)
             self._signatures[check.id] = incidents.signature(check, log.decode(errors="replace"))
         return self._signatures[check.id]

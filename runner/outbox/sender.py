@@ -11,7 +11,18 @@ from policies.errors import Missing, Refused, ServiceError
 from policies.jobs.work import Work
 from policies.retry import AFTER_OUTAGE, Retry
 from policies.threads import Thread
-from policies.writes import Done, Land, Receipt, Rejected, Stamp, UpdateBranch, View, Write
+from policies.writes import (
+    Done,
+    Land,
+    React,
+    Receipt,
+    Rejected,
+    Rerun,
+    Stamp,
+    UpdateBranch,
+    View,
+    Write,
+)
 from runner import clock
 from runner.outbox.actions import Actions
 from runner.project import Project
@@ -21,6 +32,10 @@ from runner.store.tables import JobRow, OutboxRow
 log = structlog.get_logger()
 
 GRACE_SECONDS = 3
+TRIES = 4
+_EXPENDABLE = Land | UpdateBranch | React | Rerun
+"""After that many failures these count as refused, so that their job can go on. It asks for
+them again if they still matter. All other writes are tried for as long as it takes."""
 
 
 class Sender:
@@ -73,7 +88,7 @@ class Sender:
             if taken and retry:
                 home = _home(db.get_one(JobRow, taken[0].job), taken[0].write)
                 stuck = {home: (Unreachable(retry.reason),)} if home else {}
-                blockers.declare(db, f"outbox {lane}", stuck, clock.now())
+                blockers.declare(db, blockers.OUTBOX + lane, stuck, clock.now())
         if taken is None:
             return False
         row, again = taken
@@ -84,10 +99,10 @@ class Sender:
         if vain:
             await clock.sleep(vain.until)
         async with self._views_at_once if is_view else nullcontext():
-            receipt = await self._attempt(row, again)
+            receipt = await self._attempt(row, again, retry)
         with store.transaction() as db:
             outbox.end(db, row, receipt)
-            blockers.declare(db, f"outbox {lane}", {}, clock.now())
+            blockers.declare(db, blockers.OUTBOX + lane, {}, clock.now())
         self._in_vain.pop(lane, None)
         if not isinstance(receipt, Done):
             self._in_vain[lane] = write, Retry.after(vain, "", clock.now(), AFTER_OUTAGE)
@@ -96,10 +111,12 @@ class Sender:
             self._acted(row.job, _pulls(write))
         return True
 
-    async def _attempt(self, row: OutboxRow, again: bool) -> Receipt:
+    async def _attempt(self, row: OutboxRow, again: bool, retry: Retry | None) -> Receipt:
         stamp = Stamp(row.key, row.sent_at or clock.now())
         try:
             found = await self._actions.find(row.write, stamp) if again else None
+            if not found and retry and retry.count >= TRIES and isinstance(row.write, _EXPENDABLE):
+                return Rejected(self._project.secrets.redact(retry.reason))
             return found or await self._actions.send(row.write, stamp)
         except Missing as error:
             await self._project.forge.threads.access()  # Lost access looks the same, and passes.

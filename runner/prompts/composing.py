@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from policies.errors import Missing, Refused
+from policies.errors import Refused, ServiceError
 from policies.pulls import Check
 from policies.sessions import FixChecks, SessionSpec
 from policies.threads import Form, Message
@@ -119,15 +119,17 @@ class Composer:
         """Attachments become files. Those of the first few messages are shown as pictures too."""
         extras = _Extras()
         for position, message in enumerate(messages):
+            threads = self._project.threads(message.thread)
             for n, attachment in enumerate(message.attachments, 1):
                 if attachment.url in extras.notes:
                     continue
                 try:
                     if len(extras.files) >= ATTACHMENTS:
                         raise Refused(f"Only {ATTACHMENTS} attachments are fetched.")
-                    threads = self._project.threads(message.thread)
                     content = await threads.download(attachment, ATTACHMENT_LIMIT)
-                except (Refused, Missing) as error:
+                except ServiceError as error:
+                    if not isinstance(error, Refused):
+                        await threads.access()  # In an outage, wait rather than go on without it.
                     extras.notes[attachment.url] = f"skipped. {error}"
                     continue
                 name = re.sub(r"[^A-Za-z0-9.]+", "-", attachment.name)[-80:]
@@ -139,7 +141,7 @@ class Composer:
         return extras
 
     async def _log(self, n: int, check: Check, extras: _Extras) -> tuple[Check, str, str]:
-        raw = await self._project.forge.check_log(check, LOG_LIMIT)
+        raw = await self._project.check_log(check, LOG_LIMIT)
         path = f"ci-logs/{n}.log"
         extras.files[path] = self._project.secrets.redact_bytes(raw)
         return check, path, extras.files[path][-LOG_EXCERPT:].decode(errors="replace")

@@ -10,7 +10,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from containers.gateway import Gateway
 from policies.errors import ServiceError
-from policies.holds import Hold, Reason, Scope, holding
+from policies.holds import Hold, Reason, Scope
 from policies.retry import Retry
 from policies.sessions import Failed, Limited
 from runner import clock
@@ -36,7 +36,9 @@ class Supervisor:
         project = self._project
         with project.store.transaction() as db:
             rows = sessions.unended(db)
-        held = holding(project.holds.all(), clock.now(), Scope.SESSIONS)
+        held = any(
+            h.scope is Scope.SESSIONS and h.in_force(clock.now()) for h in project.holds.all()
+        )
         for row in rows:
             if row.workspace in self._attended:
                 session, _ = self._attended[row.workspace]
@@ -107,7 +109,7 @@ class Supervisor:
             row = db.get_one(SessionRow, row.number)
             row.open, row.ending, row.ended_at = False, ending, clock.now()
             row.stranded, row.cost_usd = outcome.stranded, outcome.cost_usd
-            inbox.post(db, row.job, f"session {row.id}", outcome.event)
+            inbox.post(db, row.job, outcome.event)
         cause = {"cause": ending.cause.value} if isinstance(ending, Failed) else {}
         log.info("session ended", session=row.id, ending=type(ending).__name__, **cause)
         self._acted(row.job)

@@ -39,15 +39,19 @@ set -e; cd {WORKSPACE}; rm -f .git/index.lock
 git() {{ command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false "$@"; }}
 # Halfway through a rebase, HEAD lacks commits that the branch still has.
 [ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || git rebase --abort >&2
+if git rev-parse -q --verify "refs/heads/$1" >/dev/null && ! git merge-base --is-ancestor "$1" HEAD
+then # The agent went to another commit. Neither its work there nor the branch's may be dropped.
+  if [ -z "$(git rev-list -1 HEAD --not "refs/heads/$1" --remotes --)" ]; then
+    git switch -q "$1"
+  elif ! git merge-base --is-ancestor "refs/heads/$1" "refs/remotes/origin/$2"; then
+    echo "HEAD and the branch $1 each have commits that the other lacks." >&2; exit 1
+  fi
+fi
 git add -A
 if ! git diff --cached --quiet || [ -e .git/MERGE_HEAD ]; then
   git commit -q -m "Add work that was left uncommitted" >&2
 fi
-if git merge-base --is-ancestor HEAD "refs/heads/$1" 2>/dev/null; then
-  git rev-parse "refs/heads/$1"
-else
-  git rev-parse HEAD
-fi
+git rev-parse HEAD
 """
 _PACK = f'cd {WORKSPACE} && printf "%s\\n" "$@" | git pack-objects -q --revs --stdout'
 _SCREENSHOTS = """
@@ -110,7 +114,8 @@ class Workspace:
     async def take_commits(self, start: Start, branch: str) -> Kept | None:
         """Refused if they cannot be had, or cannot be used."""
         container, mirror = self._container, self._mirror
-        head = (await container.run(_COMMIT_THE_REST, branch)).decode(errors="replace").strip()
+        said = await container.run(_COMMIT_THE_REST, branch, self._base)
+        head = said.decode(errors="replace").strip()
         if not re.fullmatch(r"[0-9a-f]{40,64}", head):
             raise Refused("The checkout has no usable HEAD.")
         if not await mirror.has(head):

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from policies.blockers import Blocker
 from policies.threads import Thread
 from runner.store.tables import BlockerRow, HistoryRow
+
+OUTBOX = "outbox "
+"""Followed by a lane, the owner of the blockers of a write that keeps failing."""
 
 
 def declare(
@@ -25,6 +28,11 @@ def declare(
     rows = [BlockerRow(owner=owner, subject=on, blocker=each, since=now) for on, each in new]
     db.add_all(rows)
     return rows
+
+
+def lanes_stuck_since(db: Session, moment: datetime) -> set[str]:
+    rows = db.exec(select(BlockerRow).where(col(BlockerRow.owner).startswith(OUTBOX)))
+    return {row.owner.removeprefix(OUTBOX) for row in rows if row.since <= moment}
 
 
 def stands(db: Session, row: BlockerRow) -> bool:

@@ -1,5 +1,6 @@
 """Events on their way to jobs. Each is entered once, and consumed with the step that saw it."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -15,8 +16,9 @@ Route = Callable[[Message, bool, bool], Iterable[tuple[str, bool]]]
 """From a message, whether it is new and whether a job was summoned to it, to its recipients."""
 
 
-def post(db: Session, job: str, source: str, event: Event) -> None:
-    db.add(InboxRow(job=job, source=source, waiting=True, event=event))
+def post(db: Session, job: str, event: Event) -> None:
+    """An event of the worker's own, in the same transaction as what caused it."""
+    db.add(InboxRow(job=job, source=secrets.token_hex(8), waiting=True, event=event))
 
 
 def enter(db: Session, messages: Sequence[Message], route: Route) -> None:
@@ -51,7 +53,7 @@ def waiting(db: Session) -> dict[str, list[InboxRow]]:
 def consume(db: Session, rows: Iterable[InboxRow]) -> None:
     for row in rows:
         row = db.merge(row)
-        if isinstance(row.event, Said):  # The service will show it again, so its trace stays.
+        if row.digest:  # The service will show it again, so its trace stays.
             row.waiting, row.event = False, None
         else:
             db.delete(row)

@@ -70,6 +70,8 @@ class Jobs:
             row.state, row.wake = state, decision.wake
             row.asleep = decision.asleep and not decision.awaited
             inbox.consume(db, events)
+            for job, event in decision.tells:
+                inbox.post(db, job, event)
             outbox.add(db, name, decision.writes)
             sessions.declare(db, name, decision.sessions)
             new = blockers.declare(db, name, decision.blockers, now)

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from policies.events import WriteEnded
-from policies.writes import Receipt, Rejected, View, Write
+from policies.writes import Done, Receipt, Rejected, SetLabel, View, Write
 from runner.store import inbox
 from runner.store.tables import OutboxRow, Status
 
@@ -19,7 +19,9 @@ def add(db: Session, job: str, writes: Iterable[Write]) -> None:
         if not isinstance(write, View):
             db.add(OutboxRow(job=job, lane=job, key=secrets.token_hex(8), write=write))
         elif row := db.exec(select(OutboxRow).where(OutboxRow.key == write.key)).first():
-            if row.write != write:
+            # A label is asked for only while it is wrong, so someone has changed it since.
+            undone = isinstance(write, SetLabel) and row.receipt == Done()
+            if row.write != write or (undone and row.status == Status.ENDED):
                 row.job, row.write, row.status = job, write, Status.PENDING
         else:
             db.add(OutboxRow(job=job, lane=write.key, key=write.key, write=write))
@@ -45,4 +47,4 @@ def end(db: Session, sent: OutboxRow, receipt: Receipt) -> None:
         return
     row.status, row.receipt = Status.ENDED, receipt
     if not isinstance(row.write, View) or isinstance(receipt, Rejected):
-        inbox.post(db, row.job, f"write {secrets.token_hex(8)}", WriteEnded(row.write, receipt))
+        inbox.post(db, row.job, WriteEnded(row.write, receipt))

@@ -1,5 +1,6 @@
 """What must be remembered of the outside, because asking again would give another answer."""
 
+import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
@@ -28,7 +29,7 @@ def head_since(db: Session, pull: PullRequest, now: datetime) -> datetime:
     return now
 
 
-def as_first_seen(db: Session, pull: PullRequest, cut: str | None) -> Iterable[Review]:
+def as_first_seen(db: Session, pull: PullRequest, tip: str, cut: str | None) -> Iterable[Review]:
     """The pull request's reviews, each with the standing and commit that it had at first."""
     rows = db.exec(select(ApprovalRow).where(ApprovalRow.pull == pull.id))
     known = {row.source: row for row in rows}
@@ -40,12 +41,24 @@ def as_first_seen(db: Session, pull: PullRequest, cut: str | None) -> Iterable[R
             who=review.who,
             commit=review.commit,
             base=review.base,
+            tip=tip,
             cut=cut,
             official=review.official,
             at=review.at,
         )
         db.add(row)
-        yield review.but(commit=row.commit, base=row.base, cut=row.cut, official=row.official)
+        yield review.but(
+            commit=row.commit, base=row.base, tip=row.tip, cut=row.cut, official=row.official
+        )
+
+
+def pushes(db: Session, pull: str) -> dict[str, str]:
+    """The pushes that were judged: by id, the author of each that changed the change."""
+    return dict(json.loads(get(db, f"pushes {pull}") or "{}"))
+
+
+def put_pushes(db: Session, pull: str, judged: dict[str, str]) -> None:
+    put(db, f"pushes {pull}", json.dumps(judged))
 
 
 def writers(db: Session, now: datetime) -> frozenset[str]:

@@ -150,6 +150,7 @@ class ApprovalRow(SQLModel, table=True):
     who: str
     commit: str
     base: str
+    tip: str
     cut: str | None = None
     official: bool
     at: datetime = _value(datetime)

@@ -63,6 +63,14 @@ async def test_creating_a_card_twice_makes_one(story, board):
     assert story.ann.column_of(int(first.ref)) == "Backlog"
 
 
+async def test_created_card_is_pinned_where_the_bot_may(story, board):
+    story.ann.invite(story.bot.person, "admin")
+
+    made = await board.create("Start here", "Text")
+
+    assert story.ann.call("GET", f"/issues/{made.ref}")["pin_order"] == 1
+
+
 async def test_comment_is_found_by_its_key_and_never_by_someone_elses_copy(story, forge):
     thread = Thread("card", str(story.card()))
     write, stamp = Comment(thread, StartHere()), Stamp("key", clock.now())

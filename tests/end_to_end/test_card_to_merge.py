@@ -1,10 +1,12 @@
 """A card's way from Ai to Done."""
 
+import os
+
 import psutil
 import pytest
 
 from ops.demo.model import Text, result, shell
-from tests.rigs.agent import COMMIT, PULL_REQUEST, commit
+from tests.rigs.agent import COMMIT, PULL_REQUEST, QUESTION, commit
 from tests.rigs.rest_board import RestBoard
 from tests.rigs.story import MODEL_KEY, PNG
 
@@ -260,3 +262,34 @@ def test_no_secret_is_in_the_container_a_process_list_or_the_state(story):
     for secret in (MODEL_KEY, story.bot.person.token, story.bot.person.password):
         assert secret not in seen
         assert secret.encode() not in stored
+
+
+def test_push_that_the_forge_refuses_is_a_question_and_the_work_is_kept(story):
+    story.ann.call("POST", "/branch_protections", rule_name="ai/*")
+    story.agent.on("Try again", PULL_REQUEST)
+    card = story.start().card("Fix internal error")
+
+    story.reaches(card, "Questions")
+    assert "refused the push" in story.said(card)[0]
+
+    story.ann.call("DELETE", "/branch_protections/ai%2F*")
+    story.ann.comment(card, "Try again.")
+    story.reaches(card, "Testing")
+
+
+def test_finished_cards_leave_nothing_behind_but_unpushed_work(story):
+    story.agent.on("Unpushed", COMMIT, QUESTION)
+    unpushed = story.start(agent={"parallel": 3}).card("Unpushed")
+    story.reaches(unpushed, "Questions")
+    story.ann.call("PATCH", f"/issues/{unpushed}", state="closed")
+    cards = [story.card(f"Card {n}") for n in range(int(os.environ.get("CARDCREW_TEST_CARDS", 4)))]
+
+    for card in cards:
+        story.merge_by_hand(story.pull_of(card))
+
+    for card in cards:
+        story.reaches(card, "Done")
+    left = ("workspaces/*", "sandboxes/*", "gateways/*", "mirror.git/refs/kept/*")
+    names = [path.name for pattern in left for path in story.project_folder.glob(pattern)]
+    assert names == [f"card-{unpushed}"] * 2
+    assert story.branches() == ["main"]

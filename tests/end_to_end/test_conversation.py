@@ -8,6 +8,7 @@ import pytest
 
 from ops.demo.model import result, shell
 from tests.rigs.agent import COMMIT, PULL_REQUEST, QUESTION, answer, commit
+from tests.rigs.proxy import reply
 from tests.rigs.story import PNG
 
 
@@ -305,3 +306,61 @@ def test_time_is_logged_once_on_merge_and_only_if_a_factor_is_set(story):
     assert story.ann.call("GET", f"/issues/{plain[0]}/times") == []
     (entry,) = story.ann.call("GET", f"/issues/{timed[0]}/times")
     assert 30 * 60 <= entry["time"] <= 35 * 60
+
+
+def test_agent_that_leaves_head_on_the_base_loses_none_of_the_branch(story):
+    story.agent.does(commit("touch first"), PULL_REQUEST)
+    _, pull = story.start().open_pull()
+    story.ann.commit("main", {"other": "work\n"})
+    story.agent.on("main too", shell("git checkout -q origin/main"), answer("It does."))
+    story.agent.on("Add a note", commit("touch note"), PULL_REQUEST)
+    story.bob.comment(pull, "Does it fail on main too?")
+    story.hears(pull, "It does.")
+
+    story.bob.comment(pull, "Add a note.")
+
+    story.hears(pull, "the changes are pushed")
+    assert {"first", "note"} <= set(
+        story.git(f"git ls-tree --name-only origin/{story.branch(pull)}").split()
+    )
+
+
+def test_pull_request_closed_during_a_round_is_a_question_not_a_new_pull_request(story):
+    card, pull = story.start().open_pull()
+    pause = story.agent.pause()
+    story.agent.does(commit("touch reworked"), pause)
+    story.bob.comment(pull, "Rework it.")
+    pause.reached()
+
+    story.ann.call("PATCH", f"/pulls/{pull}", state="closed")
+    pause.release()
+
+    story.reaches(card, "Questions")
+    assert len(story.ann.pulls()) == 1
+    story.ann.call("PATCH", f"/pulls/{pull}", state="open")
+    assert "Rework it." in story.hears(pull, "the changes are pushed")
+    assert story.ann.read("reworked", story.head(pull)) == ""
+
+
+def test_mention_that_asks_about_the_question_leaves_it_open(story):
+    card = ask(story)
+    story.agent.on("which blue", answer("Navy."))
+
+    story.bob.comment(card, "@crew which blue?")
+
+    story.hears(card, "Navy.")
+    story.reaches(card, "Questions")
+    story.ann.drag(card, "Ai")
+    assert "Use blue." in story.ann.pull(story.pull_of(card))["body"]
+
+
+def test_attachment_that_gitea_cannot_serve_is_skipped(story):
+    card = story.card(column="To Do")
+    assets = f"/repos/{story.ann.repo}/issues/{card}/assets"
+    story.ann.person.upload("POST", assets, files={"attachment": ("lost.png", PNG)})
+    story.use_proxy().meddle = lambda call: reply(500) if "/attachments/" in call.path else None
+
+    story.start().ann.drag(card, "Ai")
+
+    story.reaches(card, "Testing")
+    assert "lost.png: skipped" in story.prompts()[0].prompt

@@ -156,3 +156,16 @@ def test_mention_made_while_the_worker_was_down_is_answered_once(story):
     story.bob.comment(card, "Thanks.")
     story.start().catch_up()
     assert len(story.said(card)) == 1
+
+
+def test_mention_is_answered_although_its_pull_request_was_merged_meanwhile(story):
+    card, pull = story.start().open_pull()
+    story.worker.stop()
+    story.agent.does(answer())
+
+    story.bob.comment(pull, "@crew is this documented?")
+    story.merge_by_hand(pull)
+
+    story.start().hears(pull, "Here is the answer.")
+    story.reaches(card, "Done")
+    assert len(story.prompts("is this documented")) == 1

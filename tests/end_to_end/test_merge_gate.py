@@ -74,7 +74,7 @@ def test_customary_check_is_awaited_but_a_deploy_on_the_base_is_not(story, opene
 
     story.report(pull)
     story.ann.review(pull)
-    story.waits(pull, "**lint** has not reported, as it did on all recent")
+    story.waits(pull, "**lint** has not reported, as it did on earlier")
 
     story.report(pull, name="lint")
     story.reaches(card, "Done")
@@ -150,6 +150,7 @@ def test_clean_rebase_by_a_person_keeps_the_approval(story, opened):
     story.bob.review(pull)
     story.ann.commit("main", {"other": "work\n"})
     story.git(f"git checkout -q {story.branch(pull)}; git rebase -q main; git push -qf")
+    story.pushed_by("bob", pull)
 
     story.report(pull)
 
@@ -343,8 +344,78 @@ def test_with_merging_off_a_person_merges_and_the_card_still_finishes(story):
     story.ann.review(pull)
     story.waits(pull, "Merge it by hand")
 
-    story.ann.call("POST", f"/pulls/{pull}/merge", do="merge")
+    story.merge_by_hand(pull)
 
     story.reaches(card, "Done")
     assert story.ann.call("GET", f"/issues/{card}")["state"] == "closed"
     assert story.branches() == ["main"]
+
+
+def test_updated_branch_must_pass_again_all_that_it_passed_before(story, opened):
+    card, pull = opened
+    for name in ("lint", "test"):
+        story.report(pull, name=name)
+    story.ann.commit("main", {"other": "work\n"})
+    story.ann.review(pull)
+    story.waits(pull, "No check has reported")
+
+    story.report(pull, name="lint")
+    story.waits(pull, "**test** passed before the branch was updated")
+
+    story.report(pull, name="test")
+    story.reaches(card, "Done")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "git merge -q --no-commit main; touch own; git add .; git commit -qm Merge",
+        "touch own; git add .; git commit -q --amend --no-edit",
+    ],
+    ids=["in a merge", "under the bot's name"],
+)
+def test_author_of_a_hidden_change_stays_one_after_a_force_push(story, opened, change):
+    _, pull = opened
+    branch = story.branch(pull)
+    story.ann.commit("main", {"other": "work\n"})
+    story.git(f"git checkout -q {branch}; {change}; git push -qf")
+    story.pushed_by("bob", pull)
+    story.catch_up()
+    story.git(f"git checkout -q {branch}; git commit -q --amend -m New; git push -qf", story.ann)
+    story.pushed_by("ann", pull)
+
+    story.report(pull)
+    story.bob.review(pull)
+
+    story.waits(pull, "bob wrote part of this change")
+
+
+def test_commit_that_was_dropped_from_the_base_does_not_come_back_with_an_approval(story):
+    story.ann.commit("main", {"leak": "a secret\n"})
+    _, pull = story.start().open_pull()
+    story.bob.review(pull)
+    story.waits(pull, "No check has reported")
+
+    story.git("git push -qf origin main^:main")
+    story.report(pull)
+
+    story.waits(pull, "changed since bob approved")
+
+
+def test_label_that_someone_removed_comes_back(story, opened):
+    _, pull = opened
+    story.until(lambda: story.labels(pull))
+
+    story.ann.call("DELETE", f"/issues/{pull}/labels")
+
+    story.until(lambda: story.labels(pull) == ["status/awaiting-approval"])
+
+
+def test_comment_on_a_card_in_done_holds_the_merge_with_the_true_reason(story, opened):
+    card, pull = opened
+    story.ann.drag(card, "Done")
+    story.bob.comment(pull, "One more thing.")
+    story.report(pull)
+    story.ann.review(pull)
+
+    story.waits(pull, "Move its card back to Testing")

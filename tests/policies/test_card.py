@@ -9,7 +9,7 @@ from policies.jobs import card as job
 from policies.jobs import questions, upkeep
 from policies.jobs.card import CardFacts
 from policies.jobs.work import Publishing, Question, Queued, Resting, Work
-from policies.notices import Stuck
+from policies.notices import Stack, Stuck
 from policies.pulls import Breakage, CheckState
 from policies.result import Result
 from policies.sessions import (
@@ -143,3 +143,44 @@ def test_outside_incident_is_probed_by_reruns_a_bounded_number_of_times():
     assert over.writes == (Rerun("head2", red),)
     again = step(over.state, testing, WriteEnded(over.writes[0], Done()), pull=pull)
     assert again.state.phase == Queued(FixChecks("head2", (red,)))
+
+
+def test_agreement_is_for_the_diff_that_was_shown_and_for_one_push():
+    question = Question(asked_at=NOW, withheld=Publishing(Build(), RESULT), digest="shown")
+    asked = card(column=Column.QUESTIONS)
+    work = Work(HOME, "card-1", branch="ai/1", question=question)
+
+    def after_agreeing(digest, *more):
+        waiting = work.but(kept=KEPT.but(guarded=Guarded(digest, "diff")))
+        return step(step(waiting, asked, Said(message("agree")), *more).state, asked)
+
+    pushing = after_agreeing("shown")
+    assert isinstance(pushing.writes[0], Push)
+    assert not step(pushing.state, asked, WriteEnded(pushing.writes[0], Done())).state.agreed
+    assert isinstance(after_agreeing("another").writes[0], Comment)
+    assert not after_agreeing("shown", Said(message("Wait, no.", "c2"))).state.agreed
+
+
+def test_card_that_a_person_drags_to_questions_stays_there():
+    work = Work(HOME, "card-1", branch="ai/1", owed=(message(),))
+
+    assert step(work, card(column=Column.QUESTIONS), turn=True).writes == ()
+
+
+def test_mention_on_a_card_that_is_taken_away_goes_to_the_threads_own_job():
+    said = message("@crew why?")
+    work = Work(HOME, "card-1", branch="ai/1", owed=(said,), summons=frozenset({said.id}))
+
+    decision = step(work, card(column=Column.OTHER))
+
+    assert decision.tells == (("mention-card-1", Said(said, summons=True)),)
+    assert step(decision.state, card(column=Column.OTHER)).tells == ()
+
+
+def test_red_check_that_the_branch_below_has_too_is_repaired_there_only():
+    red = ready().but(checks=(check(state=CheckState.FAILED),), breakages=(Breakage("test", "x"),))
+    work = Work(HOME, "card-1", branch="ai/1", pull="2", stack=Stack("3", "4", "cut"))
+    testing = card(column=Column.TESTING)
+
+    assert step(work, testing, pull=red, under=red).state.phase == Resting()
+    assert isinstance(step(work, testing, pull=red, under=ready()).state.phase, Queued)

@@ -35,16 +35,14 @@ def test_slots_go_to_reviews_then_repairs_then_cards_from_the_top():
     order = ["review", "repair", "top", "below"]
 
     for parallel in range(1, 5):
-        assert turns(WAITING, PLACES, parallel, (), NOW) == set(order[:parallel])
+        assert turns(WAITING, PLACES, parallel, ()) == set(order[:parallel])
 
 
 def test_mentions_have_one_slot_of_their_own():
     second = MENTION.but(name="second")
 
-    assert turns([BUSY, *WAITING, MENTION, second], PLACES, 1, (), NOW) == {"mention"}
-    assert turns([*WAITING, MENTION.but(phase=Working(Respond()))], PLACES, 1, (), NOW) == {
-        "review"
-    }
+    assert turns([BUSY, *WAITING, MENTION, second], PLACES, 1, ()) == {"mention"}
+    assert turns([*WAITING, MENTION.but(phase=Working(Respond()))], PLACES, 1, ()) == {"review"}
 
 
 def test_hold_that_keeps_coming_back_pauses_ever_longer_and_then_alerts():
@@ -79,7 +77,7 @@ def test_failures_are_alike_only_if_something_telling_is_the_same():
         pulls = [
             ready().but(breakages=(Breakage("test", signature(check(), log)),)) for log in logs
         ]
-        return bool(list(incidents(pulls, (), NOW)))
+        return bool(list(incidents(pulls, ())))
 
     stamp = "2030-01-01T12:00:0{}.0000000Z error: 404 for archive {} after {}s"
     assert alike(stamp.format(1, "abcdef12", 3), stamp.format(2, "0123456f", 41.5))

@@ -6,9 +6,10 @@ import re
 import shutil
 import sqlite3
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import docker
+import httpx
 
 from ops.demo.ci import WORKFLOW, Runner
 from ops.demo.gitea import BOT_SCOPES, Gitea
@@ -151,6 +152,14 @@ class Story(ExitStack):
         self.ann.review(pull)
         self.reaches(card, "Done")
 
+    def merge_by_hand(self, pull):
+        def merged():
+            with suppress(httpx.HTTPStatusError):  # For a moment after a push, Gitea refuses.
+                self.ann.call("POST", f"/pulls/{pull}/merge", do="merge")
+            return self.ann.pull(pull)["merged"]
+
+        self.until(merged)
+
     def git(self, script, who=None):
         """Run a script in a fresh clone, as a person."""
         person, clone = (who or self.bob).person, self.folder / f"clone{next(self.town.numbers)}"
@@ -241,6 +250,12 @@ class Story(ExitStack):
         self.reaches(card, "Testing")
         opened = [text for text in self.said(card) if "Please review" in text]
         return int(re.search(r"pull request #(\d+)", opened[-1])[1])
+
+    def pushed_by(self, who, pull):
+        """Gitea records a push a moment after it."""
+        self.until(
+            lambda: [e["user"]["login"] for e in self.events(pull, "pull_push")][-1:] == [who]
+        )
 
     def hears(self, number, needle):
         """The bot's comment that holds `needle`, once it is there."""

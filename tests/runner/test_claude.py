@@ -37,3 +37,14 @@ def test_no_line_can_break_the_reader_or_pass_for_a_result(kind, event, noise):
 
     assert type(progress.ending).__name__ != "Finished"
     TypeAdapter(Ending | None).dump_json(progress.ending)
+
+
+def test_half_a_character_in_a_result_is_replaced():
+    output = {"outcome": "answer", "title": "T", "message": "M", "options": ["a\ud83d"]}
+    progress = Progress()
+
+    ENGINE.parse(
+        json.dumps({"type": "result", "structured_output": output}).encode(), progress, NOW
+    )
+
+    assert progress.ending.result.options == ("a?",)

@@ -30,6 +30,7 @@ FIELDS = {
     "blockers": (b.RedCheck(NASTY, "http://ci/) @ann"), b.ChangedSinceApproval("ann", NASTY)),
     "stack": n.Stack("1", "2", "commit"),
     "attempts": 3,
+    "assumptions": (NASTY,),
     "missing": 2,
     "discounted": (),
     "until": NOW,

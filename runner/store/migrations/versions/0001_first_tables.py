@@ -69,6 +69,7 @@ def upgrade() -> None:
         _column("who"),
         _column("commit"),
         _column("base"),
+        _column("tip"),
         _column("cut", nullable=True),
         _column("official", sa.Boolean),
         _column("at", sa.Text),
