@@ -14,7 +14,7 @@ from typing import IO
 import psutil
 
 from containers.protocol import HOME, PROCESS_LIMIT, WORKSPACE, CommandFailed, ContainerSpec
-from policies.errors import Missing, Refused, Unavailable
+from policies.errors import Missing, Unavailable
 
 NOBODY = 65534
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
@@ -25,6 +25,8 @@ _FOLDERS = {"home": HOME, "workspace": WORKSPACE, "tmp": "/tmp"}
 class Bubblewrap:
     """A container is a folder. Each command gets a new sandbox around the same files."""
 
+    advice = "Check that this host has git under /usr, and allows unprivileged user namespaces."
+
     def __init__(self, root: Path, hidden: Sequence[Path] = (), program: str = "bwrap") -> None:
         self._root, self._hidden, self._program = root, hidden, program
         self._children: list[subprocess.Popen[bytes]] = []
@@ -32,17 +34,6 @@ class Bubblewrap:
     async def check(self) -> None:
         if shutil.which(self._program) is None:
             raise Missing("bwrap is not on PATH. Install bubblewrap.")
-        await self.ensure("check", ContainerSpec({}))
-        try:
-            async for _ in self.execute("check", ["true"]):
-                pass
-        except CommandFailed as error:
-            raise Refused(
-                f"bubblewrap cannot start a sandbox ({error}). Allow unprivileged user "
-                'namespaces on this host, or set container.backend = "docker".'
-            ) from error
-        finally:
-            await self.remove("check")
 
     async def ensure(self, name: str, spec: ContainerSpec) -> None:
         folder = self._root / name

@@ -30,6 +30,8 @@ _OOM_COUNTERS = (
 
 
 class Docker:
+    advice = "Set container.image to an image with glibc, bash and git."
+
     def __init__(
         self, project: str, host: str | None, image: str, cpus: float, memory: int
     ) -> None:

@@ -31,8 +31,12 @@ class Backend(Protocol):
     the container is removed.
     """
 
+    @property
+    def advice(self) -> str:
+        """What an operator should look at if commands fail in a new container."""
+
     async def check(self) -> None:
-        """Make sure that containers can be started, or raise an error that names the fix."""
+        """Make sure that containers can be created, or raise an error that names the fix."""
 
     async def ensure(self, name: str, spec: ContainerSpec) -> None:
         """Create and start it, as far as that is still needed."""

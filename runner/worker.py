@@ -36,12 +36,12 @@ class Worker:
     async def start(cls, project: Project) -> "Worker":
         """Raises a `ServiceError` for whatever is wrong with the set-up."""
         world = await first_look(project)
-        await project.containers.check()
         await project.mirror.open()
         jobs = Jobs(project.store)
         observer = Observer(project, world, jobs)
         await observer.start()
         worker = cls(project, observer, jobs)
+        await worker._supervisor.check()
         await worker._supervisor.sweep()
         log.info("watching", board=project.settings.board.url, bot=world.trust.me)
         return worker

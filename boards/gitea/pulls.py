@@ -58,11 +58,12 @@ def _pushes(timeline: list[Json]) -> Iterator[Pushed]:
         for event, push in events
         if push.get("commit_ids")
     ]
-    # A force push erases the earlier events. Beside its own, it leaves one that lists all commits.
+    # A force push or a change of base erases the earlier events, and leaves one that lists all
+    # commits. That one is no push, and neither is the first, which comes with the opening.
     forced = {commits[-1] for _, commits, is_forced in listed if is_forced}
     head = ""
     for event, commits, is_forced in listed:
-        if is_forced or commits[-1] not in forced:
+        if is_forced or (head and commits[-1] not in forced):
             before = commits[0] if is_forced else head
             yield Pushed(str(event["id"]), login(event["user"]), before, commits[-1])
         head = commits[-1]

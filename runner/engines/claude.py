@@ -69,6 +69,10 @@ class Claude:
     def transcript_paths(self) -> Sequence[str]:
         return (".claude/projects",)
 
+    @property
+    def version_command(self) -> Sequence[str]:
+        return (BINARY, "--version")
+
     def launch(self, rules_file: str, resume: str | None) -> Command:
         argv = [BINARY, "--print", "--verbose", "--replay-user-messages"]
         argv += ["--input-format=stream-json", "--output-format=stream-json"]
@@ -90,6 +94,7 @@ class Claude:
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
+            "LANG": "C.UTF-8",
         }
         return Command(argv, env)
 

@@ -63,6 +63,10 @@ class Engine(Protocol):
     def transcript_paths(self) -> Sequence[str]:
         """Below the agent's home: all that is needed to resume in a new container."""
 
+    @property
+    def version_command(self) -> Sequence[str]:
+        """It succeeds only where the agent can run."""
+
     def launch(self, rules_file: str, resume: str | None) -> Command: ...
 
     def encode(self, id: str, prompt: Prompt) -> bytes:

@@ -44,7 +44,7 @@ async def alters(mirror: Mirror, push: Pushed, tip: str) -> bool:
 
 
 async def _base_dropped(mirror: Mirror, review: Review, tip: str) -> bool:
-    """Whether the base was rewound. What it dropped is still in the branch, unseen by the reviewer."""
+    """Whether the base was rewound. The branch still has what it dropped, unreviewed."""
     if review.tip == tip:
         return False
     if not await _available(mirror, review.commit, review.tip):

@@ -10,7 +10,7 @@ import structlog
 from policies.cards import Column
 from policies.errors import ServiceError
 from policies.jobs.work import Work
-from policies.pulls import PullState
+from policies.pulls import CheckState, PullState
 from policies.threads import Thread
 from runner import clock
 from runner.observe.reader import Reader
@@ -180,6 +180,8 @@ class Observer:
     async def _follow_up(self, read: set[Item], polling: bool) -> None:
         """What changes without a trace in the feed: checks, and the base under a pull request."""
         world = self.world
+        if polling and any(check.state is CheckState.FAILED for check in world.base_checks):
+            await self._reader.base()
         for id, facts in list(world.pulls.items()):
             item = state_of("pull", id)
             if not facts or facts.pull.state is not PullState.OPEN or item in world.unreadable:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from policies import incidents, routing
-from policies.cards import Column
+from policies.cards import Column, Place
 from policies.errors import Missing
 from policies.jobs.work import Work
 from policies.pulls import Breakage, Check, CheckState, PullFacts, PullState
@@ -85,7 +85,17 @@ class Reader:
         world = self._world
         world.base = await self._forge.base()
         if any(facts and facts.breakages for facts in world.pulls.values()):
-            world.base_checks = await self._forge.checks(world.base.tip)
+            await self._base_checks()
+        else:
+            world.base_checks = ()
+
+    async def _base_checks(self) -> None:
+        """A red base stays red until a newer run of that check has ended."""
+        world = self._world
+        checks = await self._forge.checks(world.base.tip)
+        ended = {c.job for c in checks if c.state in (CheckState.PASSED, CheckState.FAILED)}
+        red = (c for c in world.base_checks if c.state is CheckState.FAILED and c.job not in ended)
+        world.base_checks = (*checks, *red)
 
     async def item(self, item: Item) -> None:
         world, thread = self._world, item.thread
@@ -135,9 +145,15 @@ class Reader:
         return next((work for _, work in self._jobs.owners() if work.pull == pull), None)
 
     async def _card(self, key: str) -> None:
-        card = self._world.cards[key] = await self._project.board.card(key)
-        if self._moves.get(key) != card.move:
-            self._moves[key] = card.move
+        world = self._world
+        card = world.cards[key] = await self._project.board.card(key)
+        if self._moves.get(key) == card.move:
+            return
+        self._moves[key] = card.move
+        to = world.own_moves.pop(key, None)
+        if to and card.moved_by == world.trust.me:
+            world.places = {**world.places, key: Place(to, len(world.places))}
+        else:
             self._moved |= {key}
 
     async def _pull(self, id: str) -> None:
@@ -190,7 +206,7 @@ class Reader:
         ]
         earlier = self._world.pull(facts.pull.id)
         if breakages and not (earlier and earlier.breakages == tuple(breakages)):
-            self._world.base_checks = await self._forge.checks(self._world.base.tip)
+            await self._base_checks()
         if earlier and earlier.pull.head == facts.pull.head:
             # A failure stands while its check runs again, or an incident would flicker.
             running = {check.job for check in facts.checks_that(CheckState.PENDING)}

@@ -34,6 +34,8 @@ class World:
     cards: dict[str, Card | None] = field(default_factory=dict)
     pulls: dict[str, PullFacts | None] = field(default_factory=dict)
     messages: dict[Thread, tuple[Message, ...]] = field(default_factory=dict)
+    own_moves: dict[str, Column] = field(default_factory=dict)
+    """Where the worker has just put cards, which saves reading the board to find out."""
     unreadable: dict[Item, Retry] = field(default_factory=dict)
     outage: Retry | None = None
     """Set while the board or the repository as a whole cannot be read."""

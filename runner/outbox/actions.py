@@ -1,12 +1,10 @@
 """How each kind of write is sent, and how one that may have been sent is recognised."""
 
-import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
 
 from policies import defuse
 from policies import writes as w
-from policies.cards import Column, Position
 from policies.errors import Refused
 from policies.notices import Notice
 from policies.pulls import PullState
@@ -109,11 +107,10 @@ class Actions:
         return self._project.secrets.redact(text)
 
     async def _move(self, move: w.Move) -> Receipt:
-        card, places = await asyncio.gather(self._board.card(move.card), self._board.cards())
-        column = places[move.card].column if move.card in places else Column.OTHER
-        if Position(column, card.move) != move.origin:
+        if (await self._board.card(move.card)).move != move.origin.move:
             return Obsolete()
         await self._board.move(move.card, move.to)
+        self._world.own_moves[move.card] = move.to
         return Done()
 
     async def _land(self, land: w.Land) -> Receipt:

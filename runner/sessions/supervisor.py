@@ -8,8 +8,10 @@ from contextlib import suppress
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
+from containers.container import Container
 from containers.gateway import Gateway
-from policies.errors import ServiceError
+from containers.protocol import CommandFailed, ContainerSpec
+from policies.errors import Refused, ServiceError
 from policies.holds import Hold, Reason, Scope
 from policies.retry import Retry
 from policies.sessions import Failed, Limited
@@ -22,6 +24,14 @@ from runner.store import inbox, sessions
 from runner.store.tables import SessionRow
 
 log = structlog.get_logger()
+
+PROBE = "probe"
+_NEEDS = """
+for program in bash git tar flock setsid; do
+  command -v $program || { echo "it has no $program." >&2; exit 1; }
+done
+"$@"
+"""
 
 
 class Supervisor:
@@ -47,6 +57,20 @@ class Supervisor:
             elif row.launch or not row.wanted or (not held and self._composer.is_ready(row.spec)):
                 session = Session(project, self._composer, self._world.base.name, row)
                 self._attended[row.workspace] = session, asyncio.create_task(self._attend(session))
+
+    async def check(self) -> None:
+        """Find out now, and not card by card, whether the agent can run in these containers."""
+        containers, engine = self._project.containers, self._project.engine
+        await containers.check()
+        try:
+            await containers.ensure(PROBE, ContainerSpec(engine.tools))
+            await Container(containers, PROBE).run(_NEEDS, *engine.version_command)
+        except CommandFailed as error:
+            raise Refused(
+                f"The agent cannot run in its container: {error} {containers.advice}"
+            ) from error
+        finally:
+            await containers.remove(PROBE)
 
     async def sweep(self) -> None:
         """Remove containers whose work was taken out just before a worker died."""

@@ -158,7 +158,6 @@ def test_check_that_is_red_on_the_base_too_is_one_alert_and_no_attempt(story):
     story.waits(pull, "failed", "fails there too")
 
     story.ann.commit("main", {"test.sh": "true\n"})
-    story.until(lambda: story.checks_of(story.ann.tip()) == {"success"})
     story.reaches(card, "Done")
     (alert,) = story.alerts()
     assert "Resolved" in alert
