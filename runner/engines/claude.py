@@ -90,7 +90,7 @@ class Claude:
             stand_in: "added-by-the-gateway",
             "ANTHROPIC_BASE_URL": "http://localhost",
             "ANTHROPIC_UNIX_SOCKET": f"{GATEWAY_FOLDER}/{SOCKET_NAME}",
-            "CLAUDE_CODE_MAX_RETRIES": "3",
+            "CLAUDE_CODE_MAX_RETRIES": "4",  # About 8 s, which outlasts a restart of the worker.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",

@@ -110,7 +110,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Town(Path(folder), tools.install()) as town:
         for pace in options.paces:
             quiet = pace == "quiet"
-            with Story(town, Path(folder) / pace) as story:
+            with Story(town, Path(folder) / pace.replace(" ", "-")) as story:
                 story.settings["poll"] = {"quiet_after_minutes": 0} if quiet else {}
                 if docker:
                     story.use_docker(docker)

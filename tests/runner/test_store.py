@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -24,6 +25,26 @@ def test_migrations_give_the_tables_that_the_code_expects(path):
     with database.connect(path).connect() as connection:
         context = MigrationContext.configure(connection, opts={"compare_type": False})
         assert compare_metadata(context, SQLModel.metadata) == []
+
+
+@pytest.mark.parametrize("format", database.FORMATS)
+def test_state_of_every_format_opens_whole(format, tmp_path):
+    """Each dump is of a worker with jobs in every phase of life. Never edit one."""
+    path = tmp_path / "state.db"
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript((Path(__file__).parent / f"formats/{format}.sql").read_text())
+        names = [
+            name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        ]
+        counts = {name: db.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in names}
+    del counts["alembic_version"]
+
+    database.prepare(path)
+
+    with closing(Store(path)) as store, store.transaction() as db:
+        tables = SQLModel.metadata.tables
+        assert {name: len(db.execute(tables[name].select()).all()) for name in counts} == counts
+    assert all(counts.values())
 
 
 def test_newer_or_damaged_file_is_refused_and_left_alone(path):
