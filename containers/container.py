@@ -1,5 +1,6 @@
 """One container: commands, files and detached processes, the same on every back end."""
 
+import asyncio
 import io
 import tarfile
 import tempfile
@@ -14,6 +15,7 @@ from containers.protocol import HOME, Backend, CommandFailed
 from policies.errors import Refused
 
 OUTPUT_LIMIT = 2**20
+COMMAND_SECONDS = 900
 
 # The lock shows that the process lives, from any namespace and after any reboot. Its input is
 # an append-only file and its output a log, so that nobody has to stay connected. On some file
@@ -62,11 +64,15 @@ class Container:
         self, into: IO[bytes], limit: int, script: str, *args: str, stdin: IO[bytes] | None = None
     ) -> None:
         """Like `run`, for output of any size. Refused as soon as it passes `limit` bytes."""
-        async with aclosing(self.backend.execute(self.name, _sh(script, *args), stdin)) as chunks:
-            async for chunk in chunks:
-                if into.tell() + len(chunk) > limit:
-                    raise Refused(f"It is larger than {limit // 2**20} MiB.")
-                into.write(chunk)
+        command = self.backend.execute(self.name, _sh(script, *args), stdin)
+        try:
+            async with asyncio.timeout(COMMAND_SECONDS), aclosing(command) as chunks:
+                async for chunk in chunks:
+                    if into.tell() + len(chunk) > limit:
+                        raise Refused(f"It is larger than {limit // 2**20} MiB.")
+                    into.write(chunk)
+        except TimeoutError:
+            raise Refused("A command in the container did not end in time.") from None
         into.flush()
 
     async def put(self, files: Mapping[str, bytes | Path], then: str = "", *args: str) -> bytes:

@@ -30,7 +30,7 @@ _OOM_COUNTERS = (
 
 
 class Docker:
-    advice = "Set container.image to an image with glibc, bash and git."
+    advice = "Set container.image to an image with glibc, bash, git, tar and util-linux."
 
     def __init__(
         self, project: str, host: str | None, image: str, cpus: float, memory: int

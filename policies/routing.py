@@ -46,9 +46,12 @@ def recipients(
             yield mention_job(message.thread), True
         return
     if owner and attends(owner, card):
-        yield owner.name, summons
+        if is_new or not was_answered:
+            yield owner.name, summons
         return
-    if owner:
+    # A mention that is answered elsewhere still concerns a session that runs, or is about to.
+    was_summons = summons or was_answered
+    if owner and (not was_summons or has_own_session(card, audience.trust)):
         yield owner.name, False
     if summons or (recent and audience.asker and audience.asker.question):
         yield mention_job(message.thread), summons

@@ -118,7 +118,9 @@ class People(Section):
 
 
 class Agent(Section):
-    engine: Literal["claude"] = Field(default="claude", description="The coding agent.")
+    engine: Literal["claude"] = Field(
+        default="claude", description="The coding agent. There is only this one."
+    )
     model: Name | None = Field(default=None, description="Unset, the engine's own default.")
     parallel: int = Field(
         default=1, ge=1, le=64, description="Cards at once. Mentions have one more slot."
@@ -144,11 +146,9 @@ class Agent(Section):
 
 class Container(Section):
     backend: Literal["docker", "bubblewrap"] = Field(
-        default="docker", description="Where agents run."
+        default="docker", description="Where agents run: `docker` or `bubblewrap`."
     )
-    image: Name = Field(
-        default="python:3.12", description="Docker only. It needs glibc, bash and git."
-    )
+    image: Name = Field(default="python:3.12", description="Docker only. It needs glibc and git.")
     cpus: float = Field(default=2, ge=0.1, description="Docker only. For each container.")
     memory: Annotated[int, BeforeValidator(_size)] = Field(
         default=4 * 2**30,
@@ -159,7 +159,7 @@ class Container(Section):
 class Merge(Section):
     enabled: bool = Field(default=True, description="If false, merging is left to people.")
     style: Literal["merge", "squash"] = Field(
-        default="merge", description="How a pull request lands."
+        default="merge", description="How a pull request lands: `merge` or `squash`."
     )
     required_checks: tuple[Name, ...] = Field(
         default=(), description="Names or globs of checks that must have reported."

@@ -38,7 +38,7 @@ class Checks:
             stated = max(stated, total or 0)
         if len(statuses) < stated:
             raise Unavailable("The checks changed between two pages.")
-        return tuple(self._check(statuses[name]) for name in sorted(statuses))
+        return tuple(self._check(commit, statuses[name]) for name in sorted(statuses))
 
     async def reported_before(self, commit: str, moment: datetime) -> frozenset[str]:
         history = await self._api.all(f"{self._api.repo}/commits/{commit}/statuses")
@@ -65,7 +65,7 @@ class Checks:
         found = self._job.fullmatch(url)
         return found[1] if found and self._web.available else None
 
-    def _check(self, status: Json) -> Check:
+    def _check(self, commit: str, status: Json) -> Check:
         state = _STATES.get(status["status"], CheckState.PENDING)
         if state is CheckState.FAILED and status["description"] == "Has been cancelled":
             state = CheckState.CANCELLED
@@ -73,7 +73,7 @@ class Checks:
         return Check(
             name=status["context"],
             state=state,
-            id=str(status["id"]),
+            id=f"{commit}:{status['id']}",  # Gitea counts from one on each commit.
             job=_TRIGGER.sub("", status["context"]),
             url=url,
             summary=status["description"],

@@ -7,7 +7,7 @@ from policies.events import Event, Said, SessionEnded, WriteEnded
 from policies.jobs.work import Publishing, Work, Working
 from policies.notices import CannotClose, NeedsAgreement
 from policies.retry import Retry
-from policies.sessions import Finished
+from policies.sessions import AnswerMention, Finished
 from policies.threads import Message
 from policies.writes import (
     CloseCard,
@@ -54,7 +54,7 @@ def _session_ended(work: Work, event: SessionEnded) -> Work:
         return work
     work = work.but(
         phase=work.phase.but(ending=event.ending),
-        kept=event.kept,
+        kept=work.kept if work.phase.task == AnswerMention(may_write=False) else event.kept,
         screenshots=tuple(dict.fromkeys(work.screenshots + event.screenshots)),
     )
     if not isinstance(event.ending, Finished):

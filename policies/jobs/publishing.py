@@ -97,7 +97,6 @@ def _report(work: Work, phase: Publishing, facts: Situation) -> Decision[Work]:
         summons=work.summons & {message.id for message in work.owed},
         screenshots=(),
         assumptions=() if work.pull else work.assumptions,
-        kept=None if phase.task == AnswerMention(may_write=False) else work.kept,
     )
     return done.then(Leaving(Column.QUESTIONS if question else Column.TESTING), *writes)
 
@@ -107,8 +106,10 @@ def _still_open(work: Work, phase: Publishing) -> Question | None:
     question = work.interrupted
     if question is None or phase.result.outcome is not Outcome.ANSWER:
         return None
+    if question.withheld:
+        return question if work.kept and work.kept.guarded else None
     mentioned = any(message.id in work.summons for message in work.answering[-1:])
-    return question if question.withheld or (mentioned and work.claim) else None
+    return question if mentioned and work.claim else None
 
 
 def _replies(work: Work, phase: Publishing) -> Iterator[Write]:

@@ -53,4 +53,6 @@ def notice_pushes(work: Work, facts: Situation) -> Work:
     if pushed:
         work = work.but(last_push=pushes[-1], attempts=Attempts())
     about = work.question.about_pull if work.question else None
-    return released(work) if about is PullState.CLOSED or (about and pushed) else work
+    if about is PullState.CLOSED or (about and pushed):
+        return released(work.unanswered())  # The comments behind the question still stand.
+    return work

@@ -111,7 +111,8 @@ def hand_on_mentions(work: Work) -> Decision[Work]:
     """Leave the mentions that this job cannot answer now to their threads' own jobs."""
     called = (message for message in work.owed if message.id in work.summons)
     tells = tuple((mention_job(message.thread), Said(message, summons=True)) for message in called)
-    return Decision(work.but(summons=frozenset()), tells=tells)
+    owed = tuple(message for message in work.owed if message.id not in work.summons)
+    return Decision(work.but(owed=owed, summons=frozenset()), tells=tells)
 
 
 def wind_up(work: Work, pull: PullRequest) -> Decision[Work]:

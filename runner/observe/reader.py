@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from policies import incidents, routing
 from policies.cards import Column, Place
@@ -20,6 +20,7 @@ from runner.store.jobs import Jobs
 from runner.store.tables import Kind
 
 LOG_TAIL = 64 * 1024
+CI_START = timedelta(minutes=1)
 
 
 async def first_look(project: Project) -> World:
@@ -43,6 +44,7 @@ class Reader:
         self._forge = project.forge
         self._assessed: dict[str, tuple[object, PullFacts]] = {}
         self._signatures: dict[str, str] = {}
+        self._tip_since = "", clock.now()
         self._moves: dict[str, str] = {}
         self._moved: frozenset[str] = frozenset()
 
@@ -90,12 +92,15 @@ class Reader:
             world.base_checks = ()
 
     async def _base_checks(self) -> None:
-        """A red base stays red until a newer run of that check has ended."""
+        """A red base stays red while that check runs again, or an incident would flicker."""
         world = self._world
         checks = await self._forge.checks(world.base.tip)
-        ended = {c.job for c in checks if c.state in (CheckState.PASSED, CheckState.FAILED)}
-        red = (c for c in world.base_checks if c.state is CheckState.FAILED and c.job not in ended)
-        world.base_checks = (*checks, *red)
+        if self._tip_since[0] != world.base.tip:
+            self._tip_since = world.base.tip, clock.now()
+        starting = not checks and clock.now() - self._tip_since[1] < CI_START
+        running = {check.job for check in checks if check.state is CheckState.PENDING}
+        red = (check for check in world.base_checks if check.state is CheckState.FAILED)
+        world.base_checks = (*checks, *(c for c in red if starting or c.job in running))
 
     async def item(self, item: Item) -> None:
         world, thread = self._world, item.thread

@@ -109,6 +109,7 @@ class Actions:
     async def _move(self, move: w.Move) -> Receipt:
         if (await self._board.card(move.card)).move != move.origin.move:
             return Obsolete()
+        self._world.own_moves.pop(move.card, None)
         await self._board.move(move.card, move.to)
         self._world.own_moves[move.card] = move.to
         return Done()

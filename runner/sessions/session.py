@@ -72,7 +72,7 @@ class Session:
         if state is State.ABSENT or self._launch is None:
             try:
                 self._launch = await self._start(stranded)
-            except Refused as error:  # Such as an image without git.
+            except Refused as error:
                 failure = Failed(Cause.ERROR, str(error))
                 return Outcome(SessionEnded(self.row.id, failure, kept), stranded)
         project.holds.lift(Reason.CANNOT_RUN)

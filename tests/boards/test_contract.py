@@ -131,6 +131,12 @@ async def test_checks_are_the_latest_report_of_each(story, forge):
         story.report(tip, state, name)
     story.report(tip, "failure", "d", description="Has been cancelled")
 
+    other = story.ann.commit("main", {"a": "1"})
+    for name in "ab":
+        story.report(other, name=name)
+    ids = [check.id for commit in (tip, other) for check in await forge.checks(commit)]
+
+    assert len(set(ids)) == len(ids)
     assert [check.state for check in await forge.checks(tip)] == [
         CheckState.PASSED,
         CheckState.SKIPPED,

@@ -244,3 +244,19 @@ def test_commits_that_hold_a_secret_are_never_pushed_even_if_a_later_one_removes
     assert token not in story.git("git log --all -p") + story.ann.pull(pull)["body"] + str(
         story.said(card)
     )
+
+
+def test_pull_requests_that_fail_differently_are_each_repaired(story):
+    story.start(agent={"parallel": 2})
+    pulls = [story.pull_of(card) for card in [story.card(f"Card {n}") for n in range(2)]]
+    story.worker.stop()
+    for pull, cause in zip(
+        pulls, ("no space left on device", "could not resolve host"), strict=True
+    ):
+        story.report(pull, "failure", description=cause)
+
+    story.start()
+
+    for pull in pulls:
+        story.hears(pull, "the changes are pushed")
+    assert story.alerts() == []

@@ -8,9 +8,9 @@ from policies.holds import Hold, Reason
 from policies.jobs import card as job
 from policies.jobs import questions, upkeep
 from policies.jobs.card import CardFacts
-from policies.jobs.work import Publishing, Question, Queued, Resting, Work
+from policies.jobs.work import Leaving, Publishing, Question, Queued, Resting, Work
 from policies.notices import Stack, Stuck
-from policies.pulls import Breakage, CheckState
+from policies.pulls import Breakage, CheckState, PullState, Pushed
 from policies.result import Result
 from policies.sessions import (
     Build,
@@ -184,3 +184,25 @@ def test_red_check_that_the_branch_below_has_too_is_repaired_there_only():
 
     assert step(work, testing, pull=red, under=red).state.phase == Resting()
     assert isinstance(step(work, testing, pull=red, under=ready()).state.phase, Queued)
+
+
+def test_push_answers_a_question_but_the_comment_behind_it_is_owed_again():
+    question = Question(about_pull=PullState.OPEN)
+    work = Work(HOME, "card-1", branch="ai/1", pull="2", question=question, answering=(message(),))
+    pull = ready(pushes=(Pushed("9", "ann"),))
+
+    state = step(work, card(column=Column.QUESTIONS), pull=pull).state
+
+    assert (state.question, state.requests) == (None, (message(),))
+
+
+@pytest.mark.parametrize(
+    ("kept", "column"),
+    [(None, Column.TESTING), (KEPT.but(guarded=Guarded("d", "diff")), Column.QUESTIONS)],
+)
+def test_question_about_a_guarded_change_stays_open_as_long_as_the_change(kept, column):
+    answer = Publishing(Build(), Result(outcome="answer", title="T", message="M"))
+    asked = Question(withheld=Publishing(Build(), RESULT))
+    work = running().but(phase=answer, interrupted=asked, kept=kept)
+
+    assert step(work).state.phase == Leaving(column)
