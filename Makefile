@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/cardcrew demo $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 check: .venv/installed
 	$(BIN)/ruff check .

@@ -101,7 +101,7 @@ def test_usage_limit_pauses_every_worker_on_the_account_while_merging_goes_on(st
         subscribe(each)
         each.start()
     ready = story.open_pull("Ready")
-    story.agent.on("Limited", COMMIT, lambda request: usage_limit(15))
+    story.agent.on("Limited", COMMIT, lambda request: usage_limit(40))
     story.agent.on("Go on with the card", PULL_REQUEST)
 
     card = story.card("Limited")
