@@ -3,11 +3,19 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.rigs")
 
 from ops.demo import tools  # noqa: E402
 from tests.rigs.story import Story, Town, docker_settings  # noqa: E402
+
+# The same examples on every run, and no verdict by the clock.
+settings.register_profile(
+    "steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.register_profile("deep", max_examples=5000, parent=settings.get_profile("steady"))
+settings.load_profile("steady")
 
 
 @pytest.hookimpl(wrapper=True)
