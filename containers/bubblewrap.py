@@ -150,14 +150,14 @@ def _parents(path: str) -> list[str]:
 
 
 def _identity() -> list[str]:
+    # bwrap drops only the capabilities that it knew of when it was built, so setpriv ends the job.
+    drop = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", "--no-new-privs"]
     if os.geteuid() != 0:
-        return ["--unshare-user", "--uid", "1000", "--gid", "1000"]
+        user = ["--unshare-user", "--uid", "1000", "--gid", "1000"]
+        return [*user, "--cap-add", "CAP_SETPCAP", *drop, "--"]
     # In a user namespace made by root, the agent would still be root to the host's files.
-    return [
-        *(word for cap in ("SETUID", "SETGID", "SETPCAP") for word in ("--cap-add", f"CAP_{cap}")),
-        *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),
-        *("--bounding-set=-all", "--inh-caps=-all", "--no-new-privs", "--"),
-    ]
+    needed = [w for cap in ("SETUID", "SETGID", "SETPCAP") for w in ("--cap-add", f"CAP_{cap}")]
+    return [*needed, *drop, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--"]
 
 
 def _remove_tree(folder: Path) -> None:
