@@ -57,3 +57,6 @@ class Card(Value):
     @property
     def position(self) -> Position:
         return Position(self.column, self.move)
+
+    def is_claimed_by(self, login: str) -> bool:
+        return self.column is Column.IN_PROGRESS and self.moved_by == login

@@ -61,8 +61,7 @@ def has_own_session(card: Card | None, trust: Trust) -> bool:
     """Whether code for this card comes from the card's session rather than from a mention."""
     if card is None or not card.open:
         return False
-    claimed = card.column is Column.IN_PROGRESS and card.moved_by == trust.me
-    return claimed or card.column is Column.AI
+    return card.is_claimed_by(trust.me) or card.column is Column.AI
 
 
 def attends(owner: Work, card: Card | None) -> bool:

@@ -81,7 +81,7 @@ def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
             return publishing(work, phase, facts, now)
         case Publishing():
             return rounds.withdraw(work)
-        case Claiming(task) if card and _is_claimed(card, facts):
+        case Claiming(task) if card and card.is_claimed_by(facts.trust.me):
             return _begin(work, task, card, facts, now)
         case Leaving(to) if card and card.position == work.claim and card.column is not to:
             return _move(work, card, to, now)
@@ -107,10 +107,6 @@ def _read_description(work: Work, card: Card, facts: CardFacts) -> Work:
     return owe(work, edited).but(description=edited)
 
 
-def _is_claimed(card: Card, facts: CardFacts) -> bool:
-    return card.column is Column.IN_PROGRESS and card.moved_by == facts.trust.me
-
-
 def _rest(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     card = facts.card
     absent = not attends(work, card) and not has_own_session(card, facts.trust)
@@ -131,7 +127,7 @@ def _rest(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     work = decision.state
     if not isinstance(work.phase, Queued):
         return decision
-    if card.column is Column.TESTING or _is_claimed(card, facts):
+    if card.column is Column.TESTING or card.is_claimed_by(facts.trust.me):
         if facts.turn:
             return _begin(work, work.phase.task, card, facts, now)
     elif work.refusal and now < work.refusal.until:
@@ -153,7 +149,7 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
             return work.wait(b.MovedByBot(card.moved_by))
         case Column.AI:
             return _ask_about_dependencies(work, facts) or _start(work, facts)
-        case Column.IN_PROGRESS if _is_claimed(card, facts):
+        case Column.IN_PROGRESS if card.is_claimed_by(facts.trust.me):
             return work.then(Queued(Build()))
         case Column.QUESTIONS if work.question and work.requests:
             return work.then(Queued(Respond()))

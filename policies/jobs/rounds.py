@@ -103,9 +103,8 @@ def with_session(decision: Decision[Work], first: tuple[Write, ...]) -> Decision
     decision = replace(decision, writes=first + decision.writes)
     match work.phase:
         case Working(task, setback, ending=None, withdrawn=False):
-            cut = work.stack.commit if work.stack else None
             to_read = work.home.id if work.home.kind == "pull" else None
-            checkout = Checkout(work.branch, work.kept, cut, to_read)
+            checkout = Checkout(work.branch, work.kept, work.cut, to_read)
             closed = work.pull if work.pull_thread in work.asked_about else None
             brief = Brief(task, work.threads, work.description, work.owed, setback, closed)
             spec = SessionSpec(work.session, work.name, checkout, brief)

@@ -140,6 +140,11 @@ class Work(Value):
         return f"{self.name}.{self.sessions}"
 
     @property
+    def cut(self) -> str | None:
+        """Where the branch's own commits begin, while it is built on another."""
+        return self.stack.commit if self.stack else None
+
+    @property
     def pull_thread(self) -> Thread | None:
         return Thread("pull", self.pull) if self.pull else None
 

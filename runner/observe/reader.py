@@ -165,7 +165,7 @@ class Reader:
         world, owner = self._world, self._owner(id)
         pull = await self._forge.pull(id)
         with self._project.store.transaction() as db:
-            cut = owner.stack.commit if owner and owner.stack else None
+            cut = owner.cut if owner else None
             pull = pull.but(reviews=tuple(seen.as_first_seen(db, pull, world.base.tip, cut)))
             facts = PullFacts(pull, seen.head_since(db, pull, clock.now()), world.base.tip)
         writers = {review.who for review in pull.reviews if review.official}
@@ -193,7 +193,7 @@ class Reader:
 
     async def _assess(self, facts: PullFacts) -> PullFacts:
         pull, owner = facts.pull, self._owner(facts.pull.id)
-        cut = owner.stack.commit if owner and owner.stack else None
+        cut = owner.cut if owner else None
         mended = owner.mended if owner else ()
         inputs = (pull.head, pull.reviews, facts.tip, cut, mended)
         known, git = self._assessed.get(pull.id, (None, facts))

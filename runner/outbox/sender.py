@@ -34,8 +34,8 @@ log = structlog.get_logger()
 GRACE_SECONDS = 3
 TRIES = 4
 _EXPENDABLE = Land | UpdateBranch | React | Rerun
-"""After that many failures these count as refused, so that their job can go on. It asks for
-them again if they still matter. All other writes are tried for as long as it takes."""
+"""After that many failures these count as refused, so that their job can go on. A merge or an
+update is asked for again later. All other writes are tried for as long as it takes."""
 
 
 class Sender:

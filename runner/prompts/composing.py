@@ -85,13 +85,14 @@ class Composer:
         )
         extras.files |= {"thread.md": whole.encode(), "memory.md": self._memory()}
         checks = brief.task.checks[:CHECKS] if isinstance(brief.task, FixChecks) else ()
+        recent = _newest(history)
         text = self._render(
             "task.md",
             spec=spec,
             task=brief.task,
             resumed=resumed,
-            history=_newest(history),
-            omitted=len(history) - len(_newest(history)),
+            history=recent,
+            omitted=len(history) - len(recent),
             news=_newest(brief.news),
             notes=extras.notes,
             logs=[await self._log(n, check, extras) for n, check in enumerate(checks, 1)],
