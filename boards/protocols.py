@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from policies.cards import Card, Column, Place
-from policies.pulls import Base, Check, Label, Merged, MergeMethod, PullRequest
+from policies.pulls import Abilities, Base, Check, Label, Merged, MergeMethod, PullRequest
 from policies.threads import Anchor, Attachment, Changes, Message, Thread
 from policies.trust import Access
 from policies.writes import (
@@ -35,8 +35,21 @@ class Remote:
     email: str
 
 
+@dataclass(frozen=True)
+class Pace:
+    """The least seconds between the reads that nothing has prompted, for a service that rations."""
+
+    poll: float = 0
+    checks: float = 0
+    """Between the checks of one commit and those of the next. The commits take turns."""
+    resync: float = 60
+
+
 class Threads(Protocol):
     """Conversations. A board and a forge in one service share one, and so one poll."""
+
+    @property
+    def pace(self) -> Pace: ...
 
     async def me(self) -> str: ...
 
@@ -75,6 +88,9 @@ class Board(Protocol):
 
     async def create(self, title: str, text: str) -> Done: ...
 
+    async def describe(self, key: str, text: str) -> None:
+        """Replace the description of a card that the bot created."""
+
     async def move(self, key: str, to: Column) -> None: ...
 
     async def close(self, key: str) -> None: ...
@@ -90,11 +106,14 @@ class Forge(Protocol):
 
     async def remote(self) -> Remote: ...
 
-    async def merge_methods(self) -> frozenset[MergeMethod]: ...
+    async def abilities(self) -> Abilities: ...
 
     async def base(self) -> Base: ...
 
     async def pull(self, pull: str) -> PullRequest: ...
+
+    async def labelled(self) -> frozenset[str]:
+        """The open pull requests that carry one of the worker's labels."""
 
     def pull_ref(self, pull: str) -> str:
         """The git ref on the remote that holds a pull request's head."""
@@ -112,6 +131,8 @@ class Forge(Protocol):
 
     async def open_pull(self, branch: str, title: str, text: str, key: str) -> Done: ...
 
+    async def close_pull(self, pull: str) -> None: ...
+
     async def request_review(self, pull: str, who: str) -> None: ...
 
     async def rerun(self, check: Check) -> None: ...
@@ -121,5 +142,8 @@ class Forge(Protocol):
 
     async def merge(self, pull: str, head: str, method: MergeMethod) -> None:
         """Refused unless the pull request still stands at `head`."""
+
+    async def mark_merged(self, pull: str, commit: str) -> None:
+        """Have it shown as merged by this commit, which was pushed to the base. Safe to repeat."""
 
     async def find(self, write: OpenPull | RequestReview, stamp: Stamp) -> Done | None: ...

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import structlog
 
-from ops import logs, wiring
+from ops import logs
+from ops.wiring.project import open_project
 from runner.loading import load_environment, load_settings
 from runner.worker import Worker
 
@@ -24,7 +25,7 @@ def run(config: Path) -> None:
         assert task is not None
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, task.cancel)
-        async with wiring.project(config, settings, environment) as project:
+        async with open_project(config, settings, environment) as project:
             await (await Worker.start(project)).run()
 
     with suppress(asyncio.CancelledError):

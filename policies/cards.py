@@ -49,6 +49,7 @@ class Card(Value):
     moved_by: str = ""
     reopenings: int = 0
     dependencies: tuple[Dependency, ...] = ()
+    labels: frozenset[str] = frozenset()
 
     @property
     def column(self) -> Column:

@@ -12,7 +12,13 @@ class PullState(StrEnum):
     MERGED = "merged"
 
 
+URGENT = "priority/urgent"
+
+
 class Label(StrEnum):
+    NEEDS_REVIEW = "status/needs-review"
+    REVIEWING = "status/reviewing"
+    NEEDS_INFO = "status/needs-info"
     AWAITING_APPROVAL = "status/awaiting-approval"
     MERGE_READY = "status/merge-ready"
     MERGE_QUEUED = "status/merge-queued"
@@ -24,6 +30,18 @@ class MergeMethod(StrEnum):
     FAST_FORWARD = "fast-forward"
     MERGE = "merge"
     SQUASH = "squash"
+
+
+class Abilities(Value):
+    """What this forge lets the bot do, with the repository set up as it is now."""
+
+    merges: frozenset[MergeMethod] = frozenset()
+    """The forge's own merges. Only those count that are refused once the head has moved."""
+    pushes: frozenset[MergeMethod] = frozenset()
+    """The styles in which the bot may push to the base, and then have its work shown as merged."""
+    obstacle: str = ""
+    """If it may not: a sentence that names the setting which would allow it."""
+    labels: bool = True
 
 
 class Review(Value):
@@ -52,6 +70,25 @@ class Pushed(Value):
     after: str = ""
 
 
+class Labelling(Value):
+    """Someone put a label on a pull request."""
+
+    id: str
+    label: str
+    by: str
+    at: datetime
+    head: str
+    """Where the pull request stood at the time. Empty if the forge can no longer tell."""
+
+
+class Fork(Value):
+    """Another repository of the same forge, which holds a pull request's branch."""
+
+    url: str
+    """For git."""
+    writable: bool
+
+
 class PullRequest(Value):
     id: str
     url: str
@@ -68,6 +105,9 @@ class PullRequest(Value):
     activity: tuple[datetime, ...] = ()
     merged_by: str | None = None
     merge_commit: str | None = None
+    title: str = ""
+    fork: Fork | None = None
+    labellings: tuple[Labelling, ...] = ()
 
 
 class CheckState(StrEnum):

@@ -7,7 +7,7 @@ import platformdirs
 from pydantic import AfterValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from runner.settings import Url
+from runner.settings.section import Url
 
 SHORTEST_SECRET = 8
 """Anything shorter would be found in ordinary words."""
@@ -38,6 +38,13 @@ class Environment(BaseSettings):
     anthropic_api_key: Token | None = None
     claude_code_oauth_token: Token | None = None
     anthropic_base_url: Url = "https://api.anthropic.com"
+    openai_api_key: Token | None = None
+    openai_base_url: Url = "https://api.openai.com/v1"
+    jira_email: str | None = None
+    jira_token: Token | None = None
+    bitbucket_email: str | None = None
+    bitbucket_token: Token | None = None
+    lxd_dir: str | None = None
     docker_host: str | None = None
     cardcrew_state_dir: Annotated[str, Field(min_length=1)] | None = None
 

@@ -15,7 +15,7 @@ from policies.jobs.queue import Candidate, Queue, QueueFacts
 from policies.jobs.work import Work
 from policies.pulls import MergeMethod, PullState
 from runner.observe.world import World
-from runner.settings import Settings
+from runner.settings.file import Settings
 from runner.store.jobs import Jobs
 from runner.store.tables import JobRow, Kind
 
@@ -93,7 +93,7 @@ class Facts:
         candidates.sort(key=lambda candidate: (len(candidate.id), candidate.id))
         # A fast-forward is the only merge that the forge refuses if the base has moved.
         method = MergeMethod(merge.style)
-        if method is MergeMethod.MERGE and MergeMethod.FAST_FORWARD in world.methods:
+        if method is MergeMethod.MERGE and MergeMethod.FAST_FORWARD in world.abilities.merges:
             method = MergeMethod.FAST_FORWARD
         return QueueFacts(
             gate.Rules(world.base, world.trust, merge.required_checks),

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from policies.errors import SetupError
 from runner.environment import Environment
-from runner.settings import Settings
+from runner.settings.file import Settings
 
 
 def read_text(path: Path, fix: str) -> str:

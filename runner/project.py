@@ -11,7 +11,7 @@ from policies.threads import Thread
 from runner.engines.protocol import Engine
 from runner.environment import Secrets
 from runner.git.mirror import Mirror
-from runner.settings import Settings
+from runner.settings.file import Settings
 from runner.store.database import Store
 from runner.store.holds import Holds
 

@@ -49,6 +49,7 @@ class GiteaBoard:
             moved_by=login(moves[-1]["user"] if moves else issue["user"]),
             reopenings=sum(event["type"] == "reopen" for event in timeline),
             dependencies=dependencies,
+            labels=frozenset(label["name"] for label in issue["labels"]),
         )
 
     async def create(self, title: str, text: str) -> Done:
@@ -62,6 +63,9 @@ class GiteaBoard:
         with suppress(Refused):  # Only a repository's administrators may pin.
             await self._api.write("POST", f"{self._issue(key)}/pin")
         return Done(key, issue["html_url"])
+
+    async def describe(self, key: str, text: str) -> None:
+        await self._api.write("PATCH", self._issue(key), {"body": marked(text, _CREATED)})
 
     async def move(self, key: str, to: Column) -> None:
         await (await self._project()).move(await self._api.get(self._issue(key)), to)

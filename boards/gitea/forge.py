@@ -11,8 +11,8 @@ from boards.gitea.pulls import Commit, to_commit, to_pull
 from boards.gitea.threads import GiteaThreads, find_marked, marked
 from boards.gitea.web import Web
 from boards.protocols import Remote
-from policies.errors import Missing, Refused
-from policies.pulls import Base, Check, Label, Merged, MergeMethod, PullRequest
+from policies.errors import Missing, Refused, ServiceError
+from policies.pulls import Abilities, Base, Check, Label, Merged, MergeMethod, PullRequest
 from policies.writes import Done, OpenPull, RequestReview, Stamp
 
 RECENT_MERGES = 5
@@ -24,6 +24,9 @@ _METHODS = {
     MergeMethod.SQUASH: ("squash", "allow_squash_merge"),
 }
 _COLOURS = {
+    Label.NEEDS_REVIEW: "#c5def5",
+    Label.REVIEWING: "#5319e7",
+    Label.NEEDS_INFO: "#d876e3",
     Label.AWAITING_APPROVAL: "#fbca04",
     Label.MERGE_READY: "#0e8a16",
     Label.MERGE_QUEUED: "#1d76db",
@@ -50,22 +53,23 @@ class GiteaForge:
         url = f"{self._api.address.repo_url}.git"
         return Remote(url, f"Basic {secret}", user["full_name"] or user["login"], user["email"])
 
-    async def merge_methods(self) -> frozenset[MergeMethod]:
-        repository = await self._api.repository()
-        return frozenset(method for method, (_, flag) in _METHODS.items() if repository.get(flag))
+    async def abilities(self) -> Abilities:
+        repository, branch = await asyncio.gather(self._api.repository(), self._branch())
+        merges = frozenset(method for method, (_, flag) in _METHODS.items() if repository.get(flag))
+        manual, push = repository["allow_manual_merge"], branch["user_can_push"]
+        needed = {
+            "allow *Manually merged* under Settings → Pull Requests (`allow_manual_merge`)": manual,
+            f"let the bot push to {branch['name']} under Settings → Branches": push,
+        }
+        if lacking := [step for step, given in needed.items() if not given]:
+            return Abilities(merges, obstacle=f"To allow batches, {', and '.join(lacking)}.")
+        return Abilities(merges, frozenset({MergeMethod.MERGE, MergeMethod.SQUASH}))
 
     async def base(self) -> Base:
-        name = await self._base_name()
-        try:
-            branch = await self._api.get(f"{self._api.repo}/branches/{quote(name)}")
-        except Missing:
-            raise Missing(
-                f"{self._api.address.repo} has no branch {name!r}. Push it, or set repo.base."
-            ) from None
+        branch = await self._branch()
         required = branch["status_check_contexts"] if branch["enable_status_check"] else None
-        return Base(
-            name, branch["commit"]["id"], branch["required_approvals"], tuple(required or ())
-        )
+        tip = branch["commit"]["id"]
+        return Base(branch["name"], tip, branch["required_approvals"], tuple(required or ()))
 
     async def pull(self, pull: str) -> PullRequest:
         # The head comes first: what is read after it can only add reasons to wait.
@@ -76,6 +80,12 @@ class GiteaForge:
             self._commits(found),
         )
         return to_pull(found, reviews, timeline, commits)
+
+    async def labelled(self) -> frozenset[str]:
+        # As issues they come without the git work that Gitea does for each pull request.
+        pulls = await self._api.all(f"{self._api.repo}/issues", type="pulls", state="open")
+        ours = (p for p in pulls if any(label["name"] in _COLOURS for label in p["labels"]))
+        return frozenset(str(pull["number"]) for pull in ours)
 
     def pull_ref(self, pull: str) -> str:
         return f"refs/pull/{pull}/head"
@@ -107,6 +117,9 @@ class GiteaForge:
         body = {"head": branch, "base": base, "title": title, "body": marked(text, key)}
         return _receipt(await self._api.write("POST", self._pulls, body))
 
+    async def close_pull(self, pull: str) -> None:
+        await self._api.write("PATCH", f"{self._pulls}/{pull}", {"state": "closed"})
+
     async def request_review(self, pull: str, who: str) -> None:
         path = f"{self._pulls}/{pull}/requested_reviewers"
         await self._api.write("POST", path, {"reviewers": [who]})
@@ -129,6 +142,15 @@ class GiteaForge:
             raise Refused("Gitea did not merge: the base moved, or a dependency is still open.")
         checked(reply)
 
+    async def mark_merged(self, pull: str, commit: str) -> None:
+        # Gitea 1.26 renamed the field.
+        body = {"do": "manually-merged", "MergeCommitID": commit, "merge_commit_id": commit}
+        try:
+            await self._api.write("POST", f"{self._pulls}/{pull}/merge", body)
+        except ServiceError:
+            if not (await self._api.get(f"{self._pulls}/{pull}"))["merged"]:
+                raise
+
     async def find(self, write: OpenPull | RequestReview, stamp: Stamp) -> Done | None:
         me = await self._api.me()
         match write:
@@ -147,6 +169,15 @@ class GiteaForge:
                     for event in await self._api.timeline(pull)
                 )
                 return Done() if asked else None
+
+    async def _branch(self) -> Json:
+        name = await self._base_name()
+        try:
+            return dict(await self._api.get(f"{self._api.repo}/branches/{quote(name)}"))
+        except Missing:
+            raise Missing(
+                f"{self._api.address.repo} has no branch {name!r}. Push it, or set repo.base."
+            ) from None
 
     async def _base_name(self) -> str:
         if self._base is None:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from boards.gitea import feed
 from boards.gitea.api import Api, Json, checked, login
+from boards.protocols import Pace
 from policies.errors import Refused
 from policies.mentions import mentions
 from policies.threads import Anchor, Attachment, Changes, Form, Message, Thread
@@ -71,6 +72,8 @@ def _receipt(item: Json) -> Done:
 
 
 class GiteaThreads:
+    pace = Pace()
+
     def __init__(self, api: Api) -> None:
         self._api = api
 

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from policies.blockers import Blocker
 from policies.events import Said
+from policies.history import Happening
 from policies.sessions import SessionSpec
 from policies.threads import Thread
 from policies.writes import View, Write
@@ -28,6 +29,7 @@ class Decision(Generic[S]):
     tells: tuple[tuple[str, Said], ...] = ()
     """For the inboxes of other jobs, by their names."""
     blockers: dict[Thread, tuple[Blocker, ...]] = field(default_factory=dict)
+    history: tuple[Happening, ...] = ()
     wake: datetime | None = None
     asleep: bool = False
     """Nothing needs watching until someone touches the job's card or pull request."""

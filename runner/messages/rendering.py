@@ -13,7 +13,6 @@ from policies.holds import Hold
 from policies.sessions import Failed
 from policies.value import Value
 
-_TEMPLATES = ("notices.md", "blockers.md", "holds.md", "failures.md")
 _SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<!\w)_|_(?!\w)")
 
 
@@ -61,5 +60,5 @@ def _templates() -> dict[str, Template]:
         "prose": lambda text: _Markdown(defuse.markdown(text)),
         "fenced": lambda text, language="": _Markdown(defuse.fenced(text, language)),
     }
-    templates = map(environment.get_template, _TEMPLATES)
+    templates = map(environment.get_template, environment.list_templates(["md"]))
     return {block: template for template in templates for block in template.blocks}

@@ -10,9 +10,9 @@ from policies.errors import Missing
 from policies.jobs.work import Work
 from policies.pulls import Breakage, Check, CheckState, PullFacts, PullState
 from policies.threads import Thread
-from policies.trust import Trust
 from runner import clock
 from runner.git.comparing import alters, assess
+from runner.observe.people import read_trust
 from runner.observe.world import Item, World
 from runner.project import Project
 from runner.store import inbox, seen
@@ -25,14 +25,10 @@ CI_START = timedelta(minutes=1)
 
 async def first_look(project: Project) -> World:
     """Whatever is wrong with the set-up shows here, before any work begins."""
-    threads, people = project.forge.threads, project.settings.people
-    trust = Trust(await threads.me(), await threads.access(), people.maintainers, bots=people.bots)
-    with project.store.transaction() as db:
-        trust = trust.but(writers=seen.writers(db, clock.now()))
     return World(
-        trust,
+        await read_trust(project),
         await project.forge.base(),
-        await project.forge.merge_methods(),
+        await project.forge.abilities(),
         await project.board.cards(),
         await project.forge.recently_merged(),
     )
@@ -51,8 +47,8 @@ class Reader:
     async def project(self) -> None:
         """What seldom changes, and announces no change."""
         world = self._world
-        world.trust = world.trust.but(access=await self._forge.threads.access())
-        world.methods = await self._forge.merge_methods()
+        world.trust = await read_trust(self._project)
+        world.abilities = await self._forge.abilities()
         world.merged = await self._forge.recently_merged()
         self._assessed = {id: v for id, v in self._assessed.items() if id in world.pulls}
         self._moves = {key: move for key, move in self._moves.items() if key in world.cards}

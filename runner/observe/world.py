@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from policies.cards import Card, Column, Place
 from policies.jobs.work import Work
-from policies.pulls import Base, Check, Merged, MergeMethod, PullFacts
+from policies.pulls import Abilities, Base, Check, Merged, PullFacts
 from policies.retry import Retry
 from policies.routing import card_job
 from policies.threads import Message, Thread
@@ -27,7 +27,7 @@ class World:
 
     trust: Trust
     base: Base
-    methods: frozenset[MergeMethod]
+    abilities: Abilities
     places: Mapping[str, Place]
     merged: tuple[Merged, ...] = ()
     base_checks: tuple[Check, ...] = ()

@@ -15,7 +15,7 @@ from policies.errors import Refused, Unavailable
 from policies.sessions import Checkout, Kept
 from runner.git import intake
 from runner.project import Project
-from runner.settings import CI_PATHS
+from runner.settings.repo import CI_PATHS
 from runner.store.tables import Start
 
 PACK_LIMIT = 256 * 2**20

@@ -1,5 +1,6 @@
 """The jobs. Those awake are held in memory; this worker alone writes them."""
 
+import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -69,6 +70,9 @@ class Jobs:
                     db.add(HistoryRow(at=now, job=name, what=phase))
             row.state, row.wake = state, decision.wake
             row.asleep = decision.asleep and not decision.awaited
+            for each in decision.history:
+                detail = json.dumps(vars(each))
+                db.add(HistoryRow(at=now, job=name, what=type(each).__name__, detail=detail))
             inbox.consume(db, events)
             for job, event in decision.tells:
                 inbox.post(db, job, event)

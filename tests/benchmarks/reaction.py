@@ -20,7 +20,7 @@ from rich.table import Table
 
 from ops.demo import tools
 from ops.demo.processes import wait_for
-from runner.settings import Poll
+from runner.settings.board import Poll
 from tests.rigs.agent import QUESTION, answer
 from tests.rigs.story import Story, Town, docker_settings
 

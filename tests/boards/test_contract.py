@@ -12,7 +12,7 @@ from policies.pulls import CheckState, Label, MergeMethod
 from policies.threads import Attachment, Thread
 from policies.writes import Comment, Move, OpenPull, Stamp
 from runner import clock
-from runner.settings import Columns
+from runner.settings.board import Columns
 from tests.rigs.rest_board import RestBoard
 
 pytestmark = pytest.mark.anyio

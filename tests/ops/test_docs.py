@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from runner.environment import Environment
-from runner.settings import Settings
+from runner.settings.file import Settings
 
 PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text()
 

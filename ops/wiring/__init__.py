@@ -1,0 +1,1 @@
+"""The one place that knows which services, containers and engines a project uses."""

@@ -1,0 +1,64 @@
+"""Where the cards are, and who the people are."""
+
+from pydantic import Field, model_validator
+
+from boards.columns import column_key
+from policies.cards import Column
+from runner.settings.section import Login, Name, Section, Url
+
+
+class Columns(Section):
+    ai: Name = "Ai"
+    in_progress: Name = "In Progress"
+    questions: Name = "Questions"
+    testing: Name = "Testing"
+    done: Name = "Done"
+
+    @property
+    def names(self) -> dict[Column, str]:
+        return {Column(role): name for role, name in self}
+
+    @model_validator(mode="after")
+    def _distinct(self) -> "Columns":
+        if len({column_key(name) for name in self.names.values()}) < len(self.names):
+            raise ValueError("must name five different columns")
+        return self
+
+
+class Board(Section):
+    url: Url = Field(description="The board's address, as copied from the browser.")
+    columns: Columns = Field(
+        default=Columns(),
+        description="The names of the five columns. Case and spacing do not matter.",
+    )
+
+
+class People(Section):
+    maintainers: frozenset[Login] = Field(
+        default=frozenset(),
+        description="Who may approve, beside those with write access on the forge.",
+    )
+    bots: frozenset[Login] = Field(
+        default=frozenset(), description="Accounts whose words, moves and approvals never count."
+    )
+
+
+class Time(Section):
+    factor: float | None = Field(
+        default=None,
+        gt=0,
+        le=100,
+        description="Log the time of merged cards, scaled by this. Off if unset.",
+    )
+
+
+class Poll(Section):
+    seconds: float = Field(
+        default=1, ge=0.05, le=3600, description="Between polls while the board is in use."
+    )
+    quiet_seconds: float = Field(
+        default=5, ge=0.05, le=3600, description="Between polls after a quiet spell."
+    )
+    quiet_after_minutes: float = Field(
+        default=10, ge=0, le=10_000, description="The length of that spell."
+    )

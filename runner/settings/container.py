@@ -1,0 +1,40 @@
+"""Where agents run."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from runner.settings.section import Name, Section
+
+
+def _size(text: object) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([mg])(?:i?b?)", str(text).strip().lower())
+    size = int(float(found[1]) * 2 ** (20 if found[2] == "m" else 30)) if found else 0
+    if size < 256 * 2**20:
+        raise ValueError('must be a size of at least 256 MiB with its unit, such as "4GiB"')
+    return size
+
+
+class Container(Section):
+    backend: Literal["docker", "bubblewrap"] = Field(
+        default="docker", description="Where agents run: `docker` or `bubblewrap`."
+    )
+    image: Name = Field(default="python:3.12", description="Docker only. It needs glibc and git.")
+    cpus: float = Field(default=2, ge=0.1, description="Docker only. For each container.")
+    memory: Annotated[int, BeforeValidator(_size)] = Field(
+        default=4 * 2**30,
+        description="Docker only. For each container; g, GB and GiB all mean 2³⁰ bytes.",
+    )
+    setup: Name | None = Field(
+        default=None,
+        description="A shell command that runs once, as root, in a checkout of the base branch. "
+        "Its result is cached as an image.",
+    )
+    start: Name | None = Field(
+        default=None, description="A shell command that brings up each card's own services."
+    )
+    secrets: tuple[Name, ...] = Field(default=(), description="Variables that only `setup` sees.")
+    allow_hosts: tuple[Name, ...] = Field(
+        default=(), description="Hosts that the agent may reach, beside those that `setup` used."
+    )

@@ -1,0 +1,19 @@
+"""The whole file. Only `board.url` is required."""
+
+from runner.settings.agent import Agent
+from runner.settings.board import Board, People, Poll, Time
+from runner.settings.container import Container
+from runner.settings.merge import Merge
+from runner.settings.repo import Repo
+from runner.settings.section import Section
+
+
+class Settings(Section):
+    board: Board
+    repo: Repo = Repo()
+    people: People = People()
+    agent: Agent = Agent()
+    container: Container = Container()
+    merge: Merge = Merge()
+    time: Time = Time()
+    poll: Poll = Poll()
