@@ -19,6 +19,7 @@ class SessionEnded(Value):
     heard: frozenset[str] = frozenset()
     """The keys of the messages that reached the model."""
     screenshots: tuple[str, ...] = ()
+    model: str = ""
 
 
 class WriteEnded(Value):

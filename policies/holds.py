@@ -15,6 +15,10 @@ class Scope(StrEnum):
     NEW_CARDS = "new cards"
     REPAIRS = "repairs"
     MERGING = "merging"
+    PARALLELISM = "parallelism"
+    """One session and one CI run at a time."""
+    EVERYTHING = "everything"
+    """Nothing new begins, and what runs comes to its end."""
 
 
 class Reason(StrEnum):
@@ -29,6 +33,8 @@ class Reason(StrEnum):
     RED_BASE = "red_base"
     FAILING_ALIKE = "failing_alike"
     UNTESTED_BASE = "untested_base"
+    OVERLOAD = "overload"
+    PAUSED = "paused"
 
 
 SCOPES = {
@@ -37,6 +43,8 @@ SCOPES = {
     Reason.RED_BASE: Scope.REPAIRS,
     Reason.FAILING_ALIKE: Scope.REPAIRS,
     Reason.UNTESTED_BASE: Scope.MERGING,
+    Reason.OVERLOAD: Scope.PARALLELISM,
+    Reason.PAUSED: Scope.EVERYTHING,
 }
 ENDS_BY_THE_CLOCK = {Reason.USAGE_LIMIT, Reason.WINDOW_SHARE}
 OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN, Reason.CANNOT_READ}

@@ -5,6 +5,7 @@ from enum import StrEnum
 from policies.holds import Hold
 from policies.pulls import Check
 from policies.result import Result
+from policies.review.results import Finding, Findings, Lane, Preflight
 from policies.threads import Message, Thread
 from policies.value import Value
 
@@ -36,7 +37,51 @@ class FixChecks(Value):
     checks: tuple[Check, ...]
 
 
-Task = Build | Assume | Respond | AnswerMention | ResolveConflicts | FixChecks
+class RunCommand(Value):
+    """No model takes part. It ends with an answer if the command succeeds."""
+
+    command: str
+
+
+class CheckDescription(Value):
+    """Does the pull request do what it says?"""
+
+
+class ReviewChange(Value):
+    lane: Lane
+    since: str | None = None
+    """To review only what was added to this commit."""
+
+
+class FixFindings(Value):
+    findings: tuple[Finding, ...]
+    checks: tuple[Check, ...] = ()
+
+
+class RebaseByHand(Value):
+    """Someone's commits do not apply cleanly to the base."""
+
+
+Task = (
+    Build
+    | Assume
+    | Respond
+    | AnswerMention
+    | ResolveConflicts
+    | FixChecks
+    | RunCommand
+    | CheckDescription
+    | ReviewChange
+    | FixFindings
+    | RebaseByHand
+)
+AnyResult = Result | Preflight | Findings
+
+
+def result_model(task: Task) -> type[AnyResult]:
+    if isinstance(task, CheckDescription):
+        return Preflight
+    return Findings if isinstance(task, ReviewChange) else Result
 
 
 class Cause(StrEnum):
@@ -53,7 +98,7 @@ class Cause(StrEnum):
 
 
 class Finished(Value):
-    result: Result
+    result: AnyResult
 
 
 class Limited(Value):
@@ -117,3 +162,11 @@ class SessionSpec(Value):
     """Sessions of one workspace continue one conversation, one at a time."""
     checkout: Checkout
     brief: Brief
+    may_write: bool = True
+    """If not, only its result is taken out of the container."""
+    labels: frozenset[str] = frozenset()
+    """The card's, which may ask for a model."""
+    seat: int = 0
+    """Sessions that run side by side take the engines in turn."""
+    avoid: str = ""
+    """The model that wrote the change, and should not review it."""

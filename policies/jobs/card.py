@@ -50,7 +50,8 @@ def step(work: Work, facts: CardFacts, events: Sequence[Event], now: datetime) -
     work, acknowledgements = absorb(work, events, now)
     if facts.card:
         work = _read_description(work, facts.card, facts)
-    return rounds.with_session(_explained(_decide(work, facts, now)), acknowledgements)
+    labels = facts.card.labels if facts.card else frozenset()
+    return rounds.with_session(_explained(_decide(work, facts, now)), acknowledgements, labels)
 
 
 def holds_back(work: Work, facts: CardFacts) -> Iterator[b.Blocker]:

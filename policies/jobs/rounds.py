@@ -11,6 +11,7 @@ from policies.jobs.questions import notice_pushes
 from policies.jobs.work import Attempts, Publishing, Resting, Situation, Work, Working
 from policies.notices import Stuck
 from policies.pulls import PullState
+from policies.result import Result
 from policies.sessions import (
     Assume,
     Brief,
@@ -72,6 +73,7 @@ def working(work: Work, phase: Working, facts: Situation) -> Decision[Work]:
         case Finished() if work.owed:
             return run(work, phase.task)
         case Finished(result):
+            assert isinstance(result, Result)
             publishing = Publishing(phase.task, result, phase.setback)
             return _counted(work, phase.task, facts).then(publishing)
 
@@ -97,7 +99,9 @@ def _counted(work: Work, task: Task, facts: Situation) -> Work:
     return work.but(attempts=attempts)
 
 
-def with_session(decision: Decision[Work], first: tuple[Write, ...]) -> Decision[Work]:
+def with_session(
+    decision: Decision[Work], first: tuple[Write, ...], labels: frozenset[str] = frozenset()
+) -> Decision[Work]:
     """Complete a decision with the session that its state calls for, and with earlier writes."""
     work = decision.state
     decision = replace(decision, writes=first + decision.writes)
@@ -107,7 +111,7 @@ def with_session(decision: Decision[Work], first: tuple[Write, ...]) -> Decision
             checkout = Checkout(work.branch, work.kept, work.cut, to_read)
             closed = work.pull if work.pull_thread in work.asked_about else None
             brief = Brief(task, work.threads, work.description, work.owed, setback, closed)
-            spec = SessionSpec(work.session, work.name, checkout, brief)
+            spec = SessionSpec(work.session, work.name, checkout, brief, labels=labels)
             return replace(decision, sessions=(spec,))
         case _:
             return decision

@@ -1,0 +1,1 @@
+"""Model review: what its sessions return, and how that is scored."""
