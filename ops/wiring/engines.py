@@ -20,3 +20,8 @@ def engine_for(settings: Settings, environment: Environment) -> Engine:
         max_cost_usd=settings.agent.max_cost_usd,
         window_share=settings.agent.window_share,
     )
+
+
+def engines_for(settings: Settings, environment: Environment) -> tuple[Engine, ...]:
+    """In the order of preference."""
+    return (engine_for(settings, environment),)

@@ -60,7 +60,9 @@ class Composer:
         return self._render(
             "rules.md",
             repository={cut(text, RULES_LIMIT): name for name, text in found.items() if text},
-            instructions=self._project.instructions,
+            instructions=getattr(
+                self._project.instructions, "read", self._project.instructions.__str__
+            )(),
             memory=memory.recall(self._project.folders.memory)[-memory.PROMPT_LIMIT :],
         )
 

@@ -1,14 +1,18 @@
 """The holds that sessions run into. Those of a model account are shared by all its workers."""
 
+from collections.abc import Sequence
+
 from sqlmodel import select
 
 from policies.holds import Hold, Reason, renewed
+from runner.engines.protocol import Engine
 from runner.store.database import Store
 from runner.store.tables import HoldRow
 
 
 class Holds:
-    def __init__(self, project: Store, host: Store, account: str) -> None:
+    def __init__(self, project: Store, host: Store, account: str | Sequence[Engine]) -> None:
+        account = account if isinstance(account, str) else account[0].account
         self._project, self._host, self._account = project, host, account
         self._own = self._read(project)  # No one else writes these.
 
