@@ -1,0 +1,1 @@
+"""A project's environment: the image that `setup` makes, and the hosts that agents may reach."""
