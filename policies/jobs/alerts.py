@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from hashlib import sha256
 
+from policies.briefing import Briefing
 from policies.events import Event, WriteEnded
 from policies.holds import Hold
 from policies.jobs.decision import Decision
@@ -16,6 +17,12 @@ from policies.writes import CreateCard, Done, Rejected, Sticky
 TITLE = "Start here"
 
 
+class AlertFacts(Value):
+    briefing: Briefing
+    reachable: bool = True
+    """Whether the board answers."""
+
+
 class Alerts(Value):
     card: str | None = None
     raised: tuple[Hold, ...] = ()
@@ -23,8 +30,9 @@ class Alerts(Value):
 
 
 def step(
-    alerts: Alerts, holds: tuple[Hold, ...], events: Sequence[Event], now: datetime
+    alerts: Alerts, facts: AlertFacts | tuple[Hold, ...], events: Sequence[Event], now: datetime
 ) -> Decision[Alerts]:
+    holds = facts.briefing.alerts if isinstance(facts, AlertFacts) else facts
     for event in events:
         match event:
             case WriteEnded(CreateCard(), Done(ref)):

@@ -6,7 +6,9 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from policies.blockers import Blocker
+from policies.overview import Wait, thread_named
 from policies.threads import Thread
+from runner.store.reading import WAITED
 from runner.store.tables import BlockerRow, HistoryRow
 
 OUTBOX = "outbox "
@@ -24,7 +26,7 @@ def declare(
         else:
             db.delete(row)
             detail = f"{row.subject} {type(row.blocker).__name__} {row.since.isoformat()}"
-            db.add(HistoryRow(at=now, job=owner, what="waited", detail=detail))
+            db.add(HistoryRow(at=now, job=owner, what=WAITED, detail=detail))
     rows = [BlockerRow(owner=owner, subject=on, blocker=each, since=now) for on, each in new]
     db.add_all(rows)
     return rows
@@ -43,3 +45,9 @@ def stands(db: Session, row: BlockerRow) -> bool:
 def since(db: Session, subject: Thread) -> dict[Blocker, datetime]:
     rows = db.exec(select(BlockerRow).where(BlockerRow.subject == str(subject)))
     return {row.blocker: row.since for row in rows}
+
+
+def waits(db: Session) -> list[Wait]:
+    query = select(BlockerRow.subject, BlockerRow.blocker, BlockerRow.since)
+    rows = db.exec(query.order_by(col(BlockerRow.id)))
+    return [Wait(thread_named(subject), blocker, since) for subject, blocker, since in rows]

@@ -4,7 +4,7 @@ import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,9 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlmodel import Session
 
 from policies.errors import SetupError
+from runner.store.reading import FORMATS, format_of, read_only
 
 MIGRATIONS = Path(__file__).parent / "migrations"
-FORMATS = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/*_*.py"))
 
 
 def connect(path: Path) -> Engine:
@@ -49,18 +49,10 @@ def prepare(*paths: Path) -> None:
 def _format(path: Path) -> str | None:
     if not path.exists():
         return None
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as db:
-            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                raise sqlite3.DatabaseError("its pages do not add up")
-            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                return None
-            found: str = db.execute("SELECT version_num FROM alembic_version").fetchone()[0]
-    except sqlite3.DatabaseError as error:
-        raise SetupError(f"{path} is damaged ({error}). Restore it, or move it away.") from error
-    if found not in FORMATS:
-        raise SetupError(f"{path} was written by a newer cardcrew. Upgrade this one.")
-    return found
+    with read_only(path) as db:
+        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("its pages do not add up")
+        return format_of(db, path)
 
 
 class Store:
