@@ -43,6 +43,8 @@ class Pace:
     checks: float = 0
     """Between the checks of one commit and those of the next. The commits take turns."""
     resync: float = 60
+    reread: float = 0
+    """Between two readings of a thread that the feed has not named."""
 
 
 class Threads(Protocol):

@@ -19,6 +19,11 @@ app = typer.Typer(
 )
 
 Config = Annotated[Path, typer.Option("--config", metavar="FILE", help="The project's settings.")]
+Configs = Annotated[
+    Path,
+    typer.Option("--config", metavar="FILE", help="A project's settings, or a fleet's folder."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @contextmanager
@@ -53,6 +58,73 @@ def demo(
 
     with _one_line_errors():
         raise typer.Exit(tour(live))
+
+
+@app.command()
+def why(
+    card: Annotated[str | None, typer.Argument(help="Only this card or pull request.")] = None,
+    config: Configs = Path("cardcrew.toml"),
+    json: Json = False,
+) -> None:
+    """Say what people should do next, and why everything else waits."""
+    from ops.reports.why import why
+
+    with _one_line_errors():
+        why(config, card, json)
+
+
+@app.command()
+def status(
+    config: Configs = Path("cardcrew.toml"),
+    once: Annotated[bool, typer.Option("--once", help="Do not keep it up to date.")] = False,
+    json: Json = False,
+) -> None:
+    """Show the worker, its sessions and the queue, live."""
+    from ops.reports.status import status
+
+    with _one_line_errors():
+        status(config, once, json)
+
+
+@app.command()
+def logs(
+    card: Annotated[str, typer.Argument(help="A card or a pull request.")],
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")] = False,
+    config: Config = Path("cardcrew.toml"),
+    json: Json = False,
+) -> None:
+    """Show what the agent said and did."""
+    from ops.reports.logs import logs
+
+    with _one_line_errors():
+        logs(config, card, follow, json)
+
+
+@app.command()
+def report(
+    days: Annotated[int, typer.Option(min=1, max=3650, help="How far back to look.")] = 30,
+    config: Configs = Path("cardcrew.toml"),
+    json: Json = False,
+) -> None:
+    """Sum up the work, grade it, and list recurring failures."""
+    from ops.reports.report import report
+
+    with _one_line_errors():
+        report(config, days, json)
+
+
+@app.command()
+def web(
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Beyond loopback, set CARDCREW_WEB_TOKEN.")
+    ] = "127.0.0.1:8377",
+    config: Configs = Path("cardcrew.toml"),
+) -> None:
+    """Serve a read-only page, with /metrics and /healthz."""
+    from ops.web.server import serve
+
+    with _one_line_errors():
+        serve(config, listen)
 
 
 def main() -> None:

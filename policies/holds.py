@@ -19,6 +19,8 @@ class Scope(StrEnum):
     """One session and one CI run at a time."""
     EVERYTHING = "everything"
     """Nothing new begins, and what runs comes to its end."""
+    NOTHING = "nothing"
+    """Only worth an alert."""
 
 
 class Reason(StrEnum):
@@ -28,6 +30,8 @@ class Reason(StrEnum):
     NO_CREDIT = "no_credit"
     THROTTLED = "throttled"
     MODEL_DOWN = "model_down"
+    CANNOT_START = "cannot_start"
+    DAY_BUDGET = "day_budget"
     CANNOT_RUN = "cannot_run"
     CANNOT_READ = "cannot_read"
     RED_BASE = "red_base"
@@ -35,6 +39,9 @@ class Reason(StrEnum):
     UNTESTED_BASE = "untested_base"
     OVERLOAD = "overload"
     PAUSED = "paused"
+    SETTING_UP = "setting_up"
+    SETUP_FAILED = "setup_failed"
+    REFUSED_HOST = "refused_host"
 
 
 SCOPES = {
@@ -45,8 +52,15 @@ SCOPES = {
     Reason.UNTESTED_BASE: Scope.MERGING,
     Reason.OVERLOAD: Scope.PARALLELISM,
     Reason.PAUSED: Scope.EVERYTHING,
+    Reason.REFUSED_HOST: Scope.NOTHING,
 }
-ENDS_BY_THE_CLOCK = {Reason.USAGE_LIMIT, Reason.WINDOW_SHARE}
+ENDS_BY_THE_CLOCK = {
+    Reason.USAGE_LIMIT,
+    Reason.WINDOW_SHARE,
+    Reason.DAY_BUDGET,
+    Reason.REFUSED_HOST,
+}
+ENDS_WITH_THE_SETUP = {Reason.SETTING_UP, Reason.SETUP_FAILED}
 OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN, Reason.CANNOT_READ}
 
 
@@ -57,14 +71,18 @@ class Hold(Value):
     """When work may be tried again. Unless the clock ends it, only a success lifts the hold."""
     subject: str = ""
     detail: str = ""
+    engine: str = ""
+    """Set if it stops this engine only."""
+    instead: str = ""
+    """The engine that works meanwhile."""
 
     @property
     def scope(self) -> Scope:
-        return SCOPES.get(self.reason, Scope.SESSIONS)
+        return Scope.NOTHING if self.instead else SCOPES.get(self.reason, Scope.SESSIONS)
 
     @property
     def key(self) -> str:
-        return f"{self.reason}:{self.subject}"
+        return f"{self.reason}:{self.engine}{self.subject}"
 
     def in_force(self, now: datetime) -> bool:
         return self.until is None or now < self.until
@@ -72,12 +90,17 @@ class Hold(Value):
     def deserves_alert(self, now: datetime) -> bool:
         if self.reason in ENDS_BY_THE_CLOCK:
             return self.in_force(now)
-        return self.reason not in OFTEN_BRIEF or (self.until or now) - self.since > PATIENCE
+        if self.reason is Reason.SETTING_UP:
+            return False
+        lasting = (self.until or now) - self.since > PATIENCE
+        return self.reason not in OFTEN_BRIEF or lasting or bool(self.instead)
 
 
 def renewed(hold: Hold, earlier: Hold | None) -> Hold:
     """A hold that has come back. Without a stated end, it pauses for as long as it has lasted."""
     since = earlier.since if earlier else hold.since
+    if hold.reason in ENDS_WITH_THE_SETUP:
+        return hold.but(since=since)
     pause = min(max(hold.since - since, SHORTEST_PAUSE), LONGEST_PAUSE)
     if hold.reason in ENDS_BY_THE_CLOCK and hold.until:
         # A reset time in the past (clocks differ) must not turn into a tight loop.

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from policies.blockers import Blocker
+from policies.briefing import Briefing, Reminder
 from policies.holds import Hold
 from policies.pulls import Check
 from policies.result import Result
@@ -140,4 +141,6 @@ Notice = (
     | Waiting
     | StartHere
     | Alert
+    | Briefing
+    | Reminder
 )

@@ -91,6 +91,7 @@ class Cause(StrEnum):
     SILENT = "silent"
     TIME_CAP = "time_cap"
     COST_CAP = "cost_cap"
+    CARD_BUDGET = "card_budget"
     OUT_OF_MEMORY = "out_of_memory"
     DIVERGED = "diverged"
     SECRET = "secret"

@@ -137,7 +137,18 @@ class SetLabel(Value):
         return f"pull-{self.pull}-label"
 
 
-View = Sticky | SetLabel
+class Describe(Value):
+    """The description of a card that the bot created."""
+
+    card: str
+    notice: Notice
+
+    @property
+    def key(self) -> str:
+        return f"card-{self.card}-description"
+
+
+View = Sticky | SetLabel | Describe
 """Only the latest of each key is sent, when it differs, and no job waits for it."""
 
 Write = (

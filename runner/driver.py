@@ -23,6 +23,7 @@ from runner.project import Project
 from runner.store import blockers, inbox, outbox
 from runner.store.jobs import Jobs
 from runner.store.tables import BlockerRow, InboxRow, JobRow, Kind, State
+from runner.survey import Surveyor
 
 log = structlog.get_logger()
 
@@ -50,6 +51,7 @@ class Driver:
         self._news: list[BlockerRow] = []
         self._holds: tuple[Hold, ...] = ()
         self._advanced = clock.now()
+        self._surveyor = Surveyor(project, observer.world, jobs)
         jobs.ensure(QUEUE, Kind.QUEUE, queue.Queue())
         jobs.ensure(ALERTS, Kind.ALERTS, alerts.Alerts())
 
@@ -77,9 +79,11 @@ class Driver:
         facts = self._facts()
         if self._observer.is_current:
             self._step(self._jobs.awake[QUEUE], facts.queue(set(self._events)), now)
-        if self._observer.is_current or self._observer.world.outage:
-            self._step(self._jobs.awake[ALERTS], facts.alerts(), now)
         self._explain(facts, now)
+        current, outage = self._observer.is_current, self._observer.world.outage
+        surveyed = self._surveyor.survey(facts.all_holds(), current and not outage, now)
+        if current or outage:
+            self._step(self._jobs.awake[ALERTS], surveyed, now)
 
     async def may_land(self, land: Land) -> bool:
         """Read everything again, and put it through the whole gate."""

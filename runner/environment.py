@@ -5,7 +5,7 @@ from typing import Annotated
 
 import platformdirs
 from pydantic import AfterValidator, Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from runner.settings.section import Url
 
@@ -46,7 +46,10 @@ class Environment(BaseSettings):
     bitbucket_token: Token | None = None
     lxd_dir: str | None = None
     docker_host: str | None = None
+    cardcrew_web_token: Token | None = None
     cardcrew_state_dir: Annotated[str, Field(min_length=1)] | None = None
+    setup_secrets: Annotated[dict[str, SecretStr], NoDecode] = {}
+    """The variables that `container.secrets` names."""
 
     @property
     def state_dir(self) -> Path:
@@ -56,13 +59,16 @@ class Environment(BaseSettings):
     @property
     def secrets(self) -> "Secrets":
         given = {name: value for name, value in self if isinstance(value, SecretStr)}
-        return Secrets({name.upper(): value.get_secret_value() for name, value in given.items()})
+        own = {name.upper(): value.get_secret_value() for name, value in given.items()}
+        return Secrets(own, {name: v.get_secret_value() for name, v in self.setup_secrets.items()})
 
 
 class Secrets:
     """The values that must never reach a log, a comment, a prompt or a commit."""
 
-    def __init__(self, values: dict[str, str]) -> None:
+    def __init__(self, values: dict[str, str], for_setup: dict[str, str] | None = None) -> None:
+        self.for_setup = for_setup or {}
+        values = values | self.for_setup
         self.values = {name: v for name, v in values.items() if len(v) >= SHORTEST_SECRET}
 
     def redact(self, text: str) -> str:

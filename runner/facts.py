@@ -52,10 +52,10 @@ class Facts:
         assert isinstance(state, Queue)
         return state
 
-    def alerts(self) -> tuple[Hold, ...]:
+    def all_holds(self) -> tuple[Hold, ...]:
+        """Also the queue's own, and those that are between two tries."""
         halt = self.queue_state.halt
-        holds = (*self._troubles, halt) if halt else self._troubles
-        return tuple(hold for hold in holds if hold.deserves_alert(self._now))
+        return (*self._troubles, halt) if halt else self._troubles
 
     def card(self, work: Work, turn: bool = False) -> CardFacts:
         world, key = self._world, work.home.id

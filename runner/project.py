@@ -1,7 +1,6 @@
 """The parts that a worker is made of, as the wiring hands them over."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from boards.protocols import Board, Forge, Threads
 from containers.protocol import Backend
@@ -10,46 +9,18 @@ from policies.pulls import Check
 from policies.threads import Thread
 from runner.engines.protocol import Engine
 from runner.environment import Secrets
+from runner.folders import Folders
 from runner.git.mirror import Mirror
+from runner.prompts.instructions import Instructions
 from runner.settings.file import Settings
 from runner.store.database import Store
 from runner.store.holds import Holds
 
 
 @dataclass(frozen=True)
-class Folders:
-    """One project's part of the state folder."""
-
-    root: Path
-
-    @property
-    def database(self) -> Path:
-        return self.root / "state.db"
-
-    @property
-    def mirror(self) -> Path:
-        return self.root / "mirror.git"
-
-    @property
-    def memory(self) -> Path:
-        return self.root / "memory"
-
-    @property
-    def sandboxes(self) -> Path:
-        return self.root / "sandboxes"
-
-    def workspace(self, name: str) -> Path:
-        """Its transcript, logs and screenshots."""
-        return self.root / "workspaces" / name
-
-    def gateway(self, workspace: str) -> Path:
-        return self.root / "gateways" / workspace
-
-
-@dataclass(frozen=True)
 class Project:
     settings: Settings
-    instructions: str
+    instructions: Instructions
     secrets: Secrets
     folders: Folders
     store: Store
@@ -58,7 +29,12 @@ class Project:
     forge: Forge
     mirror: Mirror
     containers: Backend
-    engine: Engine
+    engines: tuple[Engine, ...]
+    """In the order of preference."""
+
+    @property
+    def engine(self) -> Engine:
+        return self.engines[0]
 
     def threads(self, thread: Thread) -> Threads:
         return self.board.threads if thread.kind == "card" else self.forge.threads

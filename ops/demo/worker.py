@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import tomlkit
 
 from containers.bubblewrap import Bubblewrap
@@ -29,6 +30,7 @@ class WorkerProcess:
         self.env = {
             "PATH": path,
             "HOME": str(folder),
+            "XDG_CACHE_HOME": str(platformdirs.user_cache_path()),  # For the containers' toolkit.
             "CARDCREW_STATE_DIR": str(self.state),
             "GITEA_TOKEN": bot.person.token,
             "GITEA_PASSWORD": bot.person.password,

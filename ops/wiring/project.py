@@ -6,28 +6,25 @@ from pathlib import Path
 
 from ops.lock import sole_worker
 from ops.wiring.containers import backend_for
-from ops.wiring.engines import engine_for
-from ops.wiring.services import project_id, services
+from ops.wiring.engines import engines_for
+from ops.wiring.folders import folders_for
+from ops.wiring.services import services
 from policies.errors import SetupError
 from runner.environment import Environment
 from runner.git.mirror import Mirror
-from runner.loading import read_text
-from runner.project import Folders, Project
+from runner.project import Project
+from runner.prompts.instructions import Instructions
 from runner.settings.file import Settings
 from runner.store import database
 from runner.store.database import Store
 from runner.store.holds import Holds
 
 
-def folders_for(settings: Settings, environment: Environment) -> Folders:
-    return Folders(environment.state_dir / "projects" / project_id(settings))
-
-
 @asynccontextmanager
 async def open_project(
     config: Path, settings: Settings, environment: Environment
 ) -> AsyncIterator[Project]:
-    engine, instructions = engine_for(settings, environment), _instructions(config, settings)
+    engines, instructions = engines_for(settings, environment), _instructions(config, settings)
     folders = folders_for(settings, environment)
     host_database = environment.state_dir / "host.db"
     async with AsyncExitStack() as stack:
@@ -48,17 +45,15 @@ async def open_project(
             secrets=environment.secrets,
             folders=folders,
             store=store,
-            holds=Holds(store, host, engine.account),
+            holds=Holds(store, host, engines),
             board=board,
             forge=forge,
             mirror=Mirror(folders.mirror, await forge.remote()),
             containers=backend_for(config, settings, environment, folders),
-            engine=engine,
+            engines=engines,
         )
 
 
-def _instructions(config: Path, settings: Settings) -> str:
-    if settings.agent.instructions is None:
-        return ""
-    path = config.parent / settings.agent.instructions.expanduser()
-    return read_text(path, "Check agent.instructions.")
+def _instructions(config: Path, settings: Settings) -> Instructions:
+    path = settings.agent.instructions
+    return Instructions(config.parent / path.expanduser() if path else None)

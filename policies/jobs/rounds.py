@@ -29,7 +29,7 @@ from policies.sessions import (
 from policies.writes import Write
 
 # A second run would double the very thing that the cap limits.
-_NOT_RETRIED = (Cause.TIME_CAP, Cause.COST_CAP)
+_NOT_RETRIED = (Cause.TIME_CAP, Cause.COST_CAP, Cause.CARD_BUDGET)
 
 
 def queued(work: Work, facts: Situation) -> Decision[Work]:

@@ -29,7 +29,7 @@ class Mirror:
         # In the environment, so that the token is in no process list, URL or file.
         settings = {
             f"http.{remote.url}.extraHeader": f"Authorization: {remote.authorization}",
-            "http.followRedirects": "false",
+            "http.followRedirects": "false" if remote.authorization else "initial",
             "http.lowSpeedLimit": "1",
             "http.lowSpeedTime": "120",
         }

@@ -38,8 +38,10 @@ class Actions:
                 return await self._landed(write)
             case w.CloseCard() | w.Rerun() | w.UpdateBranch() | w.Replay() | w.DeleteBranch():
                 return None  # Once done, its precondition no longer holds.
-            case w.React() | w.Push() | w.Remember() | w.Discard() | w.Sticky() | w.SetLabel():
+            case w.React() | w.Push() | w.Remember() | w.Discard():
                 return None  # Doing it twice is doing it once.
+            case w.Sticky() | w.SetLabel() | w.Describe():
+                return None
 
     async def send(self, write: w.Write, stamp: Stamp) -> Receipt:
         project, board, forge, mirror = self._project, self._board, self._forge, self._mirror
@@ -59,6 +61,8 @@ class Actions:
                 await project.threads(thread).attach(thread, name, file.read_bytes())
             case w.CreateCard(title, notice):
                 return await board.create(title, self._text(notice))
+            case w.Describe(key, notice):
+                await board.describe(key, self._text(notice))
             case w.Move():
                 return await self._move(write)
             case w.CloseCard(key, reopenings):

@@ -6,6 +6,7 @@ from runner.settings.container import Container
 from runner.settings.merge import Merge
 from runner.settings.repo import Repo
 from runner.settings.section import Section
+from runner.settings.web import Web
 
 
 class Settings(Section):
@@ -17,3 +18,4 @@ class Settings(Section):
     merge: Merge = Merge()
     time: Time = Time()
     poll: Poll = Poll()
+    web: Web = Web()

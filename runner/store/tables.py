@@ -135,7 +135,13 @@ class SessionRow(SQLModel, table=True):
     launch: Launch | None = _optional(Launch)
     ending: Ending | None = _optional(Ending)
     ended_at: datetime | None = _optional(datetime)
+    engine: str = ""
+    model: str = ""
     cost_usd: float = 0
+    input_tokens: int = 0
+    """Without those that were read from the provider's cache, which are `cached_tokens`."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
     stranded: Start | None = _optional(Start)
     """Set if its work could not be taken out, so that the container must stay."""
 

@@ -8,11 +8,14 @@ from markdown_it import MarkdownIt
 
 from policies import blockers as b
 from policies import notices as n
+from policies.actions import Action, Verb
+from policies.briefing import Vital
 from policies.holds import Hold, Reason
+from policies.overview import Subject
 from policies.result import Result
 from policies.sessions import Cause, Failed
 from runner.messages.rendering import say
-from tests.rigs.values import NOW, check, message
+from tests.rigs.values import HOME, NOW, check, message
 
 NASTY = "a|b\n# <img src=x> [l](http://x) @ann fixes #1 {{ 7*7 }} `"
 RESULT = Result(
@@ -36,6 +39,10 @@ FIELDS = {
     "until": NOW,
     "resolved": NOW,
     "merged": False,
+    "at": NOW,
+    "actions": (Action(Verb.UNBLOCK, Subject(HOME, NASTY, NASTY), NOW, (b.WrongBase(NASTY),)),),
+    "alerts": (Hold(Reason.BAD_KEY, NOW, detail=NASTY),),
+    "health": (Vital(NASTY, "problem", NASTY, fine=False),),
     "delicate": (NASTY,),
 }
 
