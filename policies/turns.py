@@ -18,8 +18,10 @@ def turns(
 ) -> frozenset[str]:
     """The names of the jobs that may begin a round now. `places` has the cards', by job name."""
     scopes = {hold.scope for hold in holds}
-    if Scope.SESSIONS in scopes:
+    if scopes & {Scope.SESSIONS, Scope.EVERYTHING}:
         return frozenset()
+    if Scope.PARALLELISM in scopes:
+        parallel = 1
     works = list(works)
     busy = [work for work in works if _is_busy(work)]
     waiting = [work for work in works if isinstance(work.phase, Queued)]

@@ -1,0 +1,1 @@
+"""Judging the host: its disks, its resolvers and its load."""

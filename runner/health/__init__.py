@@ -1,0 +1,1 @@
+"""Measuring the host, and acting on what `policies.health` makes of it."""
