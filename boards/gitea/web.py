@@ -7,7 +7,8 @@ from typing import Any
 
 import httpx
 
-from boards.gitea.api import TIMEOUT, Api, checked, reaching
+from boards.gitea.api import Api
+from boards.http import TIMEOUT, tls
 from policies.errors import Denied
 
 _SIGNED_IN = b"/user/logout"
@@ -17,7 +18,7 @@ class Web:
     def __init__(self, api: Api, password: str | None) -> None:
         self._api = api
         self._password = password
-        self._http = httpx.AsyncClient(base_url=api.address.root, timeout=TIMEOUT, verify=api.tls)
+        self._http = httpx.AsyncClient(base_url=api.address.root, timeout=TIMEOUT, verify=tls())
         self._signing_in = asyncio.Lock()
 
     @property
@@ -33,7 +34,7 @@ class Web:
         if _SIGNED_IN not in reply.content:
             await self._sign_in()
             reply = await self._send("GET", path)
-        if checked(reply).is_success and _SIGNED_IN not in reply.content:
+        if self._api.checked(reply).is_success and _SIGNED_IN not in reply.content:
             raise Denied(f"Gitea shows {path} as to a visitor. Check that it may set cookies.")
         return reply
 
@@ -42,26 +43,26 @@ class Web:
         if reply.status_code in (303, 400, 401, 403, 404):  # How a lost session shows.
             await self._sign_in()
             reply = await self._send("POST", path, **options)
-        checked(reply)
+        self._api.checked(reply)
 
     @asynccontextmanager
     async def stream(self, path: str) -> AsyncIterator[httpx.Response]:
         await self._sign_in()
-        with reaching(self._api.address.root):
+        with self._api.reaching():
             async with self._http.stream("GET", path) as reply:
-                yield checked(reply)
+                yield self._api.checked(reply)
 
     async def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         # Gitea 1.26 dropped this cookie for origin checks.
         csrf = next((c.value for c in self._http.cookies.jar if c.name == "_csrf"), None)
         headers = {"X-Csrf-Token": csrf} if csrf else {}
-        with reaching(self._api.address.root):
+        with self._api.reaching():
             return await self._http.request(method, path, headers=headers, **options)
 
     async def _is_signed_in(self) -> bool:
         reply = await self._send("GET", "/user/settings/appearance")
         if reply.is_server_error:
-            checked(reply)
+            self._api.checked(reply)
         return reply.is_success
 
     async def _sign_in(self) -> None:

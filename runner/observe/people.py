@@ -7,7 +7,15 @@ from runner.store import seen
 
 
 async def read_trust(project: Project) -> Trust:
-    threads, people = project.forge.threads, project.settings.people
-    trust = Trust(await threads.me(), await threads.access(), people.maintainers, bots=people.bots)
+    forge, board, people = project.forge.threads, project.board.threads, project.settings.people
+    trust = Trust(
+        await forge.me(),
+        await forge.access(),
+        people.maintainers,
+        bots=people.bots,
+        members=people.members,
+        listed_only=people.listed_only,
+        board=None if board is forge else await board.access(),
+    )
     with project.store.transaction() as db:
         return trust.but(writers=seen.writers(db, clock.now()))

@@ -31,6 +31,25 @@ class Board(Section):
         default=Columns(),
         description="The names of the five columns. Case and spacing do not matter.",
     )
+    filter: Name | None = Field(
+        default=None,
+        description="A query in the board's own language (JQL) that picks this repository's cards.",
+    )
+    blocking_link: Name = Field(
+        default="Blocks", description="The type of link by which one card waits for another."
+    )
+    via: tuple[Name, ...] = Field(
+        default=(),
+        description="Statuses that a card may pass through when the workflow has no direct route.",
+    )
+    restricted_comments: bool = Field(
+        default=False,
+        description="Let comments that only a role or group may see reach the agent.",
+    )
+    host_alerts: bool = Field(
+        default=True,
+        description="Show alerts about this host and the model's usage on the board.",
+    )
 
 
 class People(Section):
@@ -41,6 +60,18 @@ class People(Section):
     bots: frozenset[Login] = Field(
         default=frozenset(), description="Accounts whose words, moves and approvals never count."
     )
+    members: frozenset[Login] = Field(
+        default=frozenset(), description="Who is obeyed, beside those with access."
+    )
+    listed_only: bool = Field(
+        default=False, description="Obey nobody but `maintainers` and `members`."
+    )
+
+    @model_validator(mode="after")
+    def _someone_is_obeyed(self) -> "People":
+        if self.listed_only and not self.maintainers | self.members:
+            raise ValueError("lists nobody, although listed_only is set; add people.maintainers")
+        return self
 
 
 class Time(Section):
