@@ -87,6 +87,7 @@ class Gitea:
             "server.ROOT_URL": f"{self.url}/",
             "server.DISABLE_SSH": "true",
             "server.OFFLINE_MODE": "true",
+            "server.LFS_START_SERVER": "true",
             "server.GRACEFUL_HAMMER_TIME": "1s",
             "database.DB_TYPE": "sqlite3",
             "database.SQLITE_JOURNAL_MODE": "WAL",
