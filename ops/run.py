@@ -9,7 +9,7 @@ import structlog
 
 from ops import logs
 from ops.wiring.project import open_project
-from runner.loading import load_environment, load_settings
+from runner.loading import load
 from runner.worker import Worker
 
 log = structlog.get_logger()
@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 def run(config: Path) -> None:
     config = config.absolute()
-    settings, environment = load_settings(config), load_environment(config)
+    settings, environment = load(config)
     logs.configure(environment.secrets)
 
     async def work() -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -9,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from policies.errors import SetupError
 from runner.environment import Environment
+from runner.images.secrets import named_secrets
 from runner.settings.file import Settings
 
 
@@ -33,21 +35,29 @@ def load_settings(path: Path) -> Settings:
         raise SetupError(f"{path}: {_settings_problem(first)}") from None
 
 
-def load_environment(settings_path: Path) -> Environment:
+def env_file(settings_path: Path) -> Path:
     own = settings_path.with_suffix(".env")
-    path = own if own.exists() else settings_path.with_name(".env")
+    return own if own.exists() else settings_path.with_name(".env")
+
+
+def load_environment(settings_path: Path, named: Iterable[str] = ()) -> Environment:
+    """`named` are the variables for `container.setup`."""
+    path = env_file(settings_path)
     if path.exists():
         read_text(path, "Let the worker's user read it.")
     try:
-        return Environment(_env_file=path)  # type: ignore[call-arg]
+        environment = Environment(_env_file=path)  # type: ignore[call-arg]
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0]).upper()
-        if first["type"] == "missing":
-            raise SetupError(
-                f"{name} is not set. Set it in the environment or in {path}."
-            ) from None
         raise SetupError(f"{name} {_complaint(first)}.") from None
+    return environment.model_copy(update={"setup_secrets": named_secrets(named, path, environment)})
+
+
+def load(settings_path: Path) -> tuple[Settings, Environment]:
+    """All that a worker needs."""
+    settings = load_settings(settings_path)
+    return settings, load_environment(settings_path, settings.container.secrets)
 
 
 def _settings_problem(error: ErrorDetails) -> str:

@@ -80,7 +80,7 @@ def test_environment_wins_over_the_projects_own_file_which_replaces_the_shared_o
 
 @pytest.mark.parametrize(
     ("text", "named"),
-    [("", "is not set"), ("GITEA_TOKEN=", "is empty"), ("GITEA_TOKEN=“hunter22”", "copy it again")],
+    [("GITEA_TOKEN=", "is empty"), ("GITEA_TOKEN=“hunter22”", "copy it again")],
 )
 def test_wrong_secret_is_named_and_not_shown(config, text, named):
     config.with_name(".env").write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""`cardcrew doctor` and `health`: trying each real thing."""

@@ -1,0 +1,1 @@
+"""`cardcrew fleet`, `pause` and `resume`: running workers for months."""
