@@ -24,6 +24,7 @@ Configs = Annotated[
     typer.Option("--config", metavar="FILE", help="A project's settings, or a fleet's folder."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Every = Annotated[bool, typer.Option("--all", help="Every project of this state folder.")]
 
 
 @contextmanager
@@ -45,6 +46,77 @@ def run(config: Config = Path("cardcrew.toml")) -> None:
 
     with _one_line_errors():
         run(config)
+
+
+@app.command()
+def init(
+    url: Annotated[str, typer.Argument(help="A repository or a board, as in the browser.")],
+    config: Config = Path("cardcrew.toml"),
+    repo: Annotated[
+        str | None, typer.Option(metavar="URL", help="The repository, if the board names none.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Create without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what is missing.")] = False,
+) -> None:
+    """Prepare a board and write its settings file."""
+    from ops.init.command import init
+
+    with _one_line_errors():
+        raise typer.Exit(init(url, repo, config, yes, dry_run))
+
+
+@app.command()
+def doctor(config: Config = Path("cardcrew.toml"), json: Json = False) -> None:
+    """Try everything that the worker needs, and name the fix for what fails."""
+    from ops.doctor.command import doctor
+
+    with _one_line_errors():
+        raise typer.Exit(doctor(config, json))
+
+
+@app.command()
+def health(config: Config = Path("cardcrew.toml"), json: Json = False) -> None:
+    """Check this host's disks, resolvers and load."""
+    from ops.doctor.health import health
+
+    with _one_line_errors():
+        raise typer.Exit(health(config, json))
+
+
+@app.command()
+def fleet(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of settings files.")],
+    web: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve the web page there too.")
+    ] = None,
+) -> None:
+    """Keep one worker running for each settings file."""
+    from ops.fleet.command import fleet
+
+    with _one_line_errors():
+        fleet(folder, web)
+
+
+@app.command()
+def pause(
+    config: Config = Path("cardcrew.toml"),
+    every: Every = False,
+    wait: Annotated[bool, typer.Option(help="Return only when all that runs has ended.")] = True,
+) -> None:
+    """Begin nothing new, and let what runs come to its end."""
+    from ops.fleet.pausing import pause
+
+    with _one_line_errors():
+        raise typer.Exit(pause(config, every, wait))
+
+
+@app.command()
+def resume(config: Config = Path("cardcrew.toml"), every: Every = False) -> None:
+    """Go on after a pause."""
+    from ops.fleet.pausing import resume
+
+    with _one_line_errors():
+        raise typer.Exit(resume(config, every))
 
 
 @app.command()

@@ -42,6 +42,8 @@ class Reason(StrEnum):
     SETTING_UP = "setting_up"
     SETUP_FAILED = "setup_failed"
     REFUSED_HOST = "refused_host"
+    LOW_DISK = "low_disk"
+    DNS_DOWN = "dns_down"
 
 
 SCOPES = {
@@ -50,6 +52,7 @@ SCOPES = {
     Reason.RED_BASE: Scope.REPAIRS,
     Reason.FAILING_ALIKE: Scope.REPAIRS,
     Reason.UNTESTED_BASE: Scope.MERGING,
+    Reason.DNS_DOWN: Scope.REPAIRS,
     Reason.OVERLOAD: Scope.PARALLELISM,
     Reason.PAUSED: Scope.EVERYTHING,
     Reason.REFUSED_HOST: Scope.NOTHING,

@@ -129,6 +129,8 @@ class Check(Value):
     summary: str = ""
     author: str | None = None
     can_rerun: bool = False
+    queued_at: datetime | None = None
+    """Set while it waits for a runner."""
 
 
 class Merged(Value):

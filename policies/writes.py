@@ -115,6 +115,12 @@ class Discard(Value):
     workspace: str
 
 
+class Notify(Value):
+    """Through the operator's own channels. Like a chat message, it may repeat after a crash."""
+
+    notice: Notice
+
+
 class Sticky(Value):
     """A comment that is edited in place."""
 
@@ -169,6 +175,7 @@ Write = (
     | DeleteBranch
     | Remember
     | Discard
+    | Notify
     | View
 )
 

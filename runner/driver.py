@@ -9,14 +9,15 @@ import structlog
 from policies.blockers import Blocker, Party, Unreachable
 from policies.events import Event, Said
 from policies.holds import Hold
-from policies.jobs import alerts, card, mention, queue
+from policies.jobs import alerts, card, mention, pager, queue
 from policies.jobs.decision import Decision
 from policies.jobs.work import Claiming, Queued, Work, Working
 from policies.threads import Thread
 from policies.turns import turns
 from policies.writes import Land
 from runner import clock
-from runner.facts import ALERTS, QUEUE, Facts
+from runner.facts import ALERTS, PAGER, QUEUE, Facts
+from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.observer import Observer
 from runner.project import Project
@@ -34,6 +35,7 @@ STEPS: dict[str, Step] = {
     Kind.MENTION: mention.step,
     Kind.QUEUE: queue.step,
     Kind.ALERTS: alerts.step,
+    Kind.PAGER: pager.step,
 }
 PASS_LIMIT = 20
 STUCK = timedelta(seconds=30)
@@ -54,6 +56,7 @@ class Driver:
         self._surveyor = Surveyor(project, observer.world, jobs)
         jobs.ensure(QUEUE, Kind.QUEUE, queue.Queue())
         jobs.ensure(ALERTS, Kind.ALERTS, alerts.Alerts())
+        jobs.ensure(PAGER, Kind.PAGER, pager.Pager())
 
     @property
     def next_wake(self) -> datetime | None:
@@ -84,6 +87,9 @@ class Driver:
         surveyed = self._surveyor.survey(facts.all_holds(), current and not outage, now)
         if current or outage:
             self._step(self._jobs.awake[ALERTS], surveyed, now)
+            if alarm.VARIABLE in self._project.secrets.values:
+                alerting = tuple(hold for hold in facts.all_holds() if hold.deserves_alert(now))
+                self._step(self._jobs.awake[PAGER], alerting, now)
 
     async def may_land(self, land: Land) -> bool:
         """Read everything again, and put it through the whole gate."""

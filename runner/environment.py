@@ -33,8 +33,9 @@ Token = Annotated[Password, AfterValidator(_token)]
 class Environment(BaseSettings):
     model_config = SettingsConfigDict(extra="ignore", env_file_encoding="utf-8-sig", frozen=True)
 
-    gitea_token: Token
+    gitea_token: Token | None = None
     gitea_password: Password | None = None
+    gitea_totp_secret: Password | None = None
     anthropic_api_key: Token | None = None
     claude_code_oauth_token: Token | None = None
     anthropic_base_url: Url = "https://api.anthropic.com"
@@ -42,8 +43,10 @@ class Environment(BaseSettings):
     openai_base_url: Url = "https://api.openai.com/v1"
     jira_email: str | None = None
     jira_token: Token | None = None
+    jira_gateway_url: Url = "https://api.atlassian.com"
     bitbucket_email: str | None = None
     bitbucket_token: Token | None = None
+    apprise_urls: Password | None = None
     lxd_dir: str | None = None
     docker_host: str | None = None
     cardcrew_web_token: Token | None = None

@@ -21,6 +21,7 @@ from runner.store.tables import JobRow, Kind
 
 QUEUE = "queue"
 ALERTS = "alerts"
+PAGER = "pager"
 
 
 class Facts:

@@ -24,6 +24,8 @@ class Project:
     secrets: Secrets
     folders: Folders
     store: Store
+    host: Store
+    """Shared by all workers of this state folder."""
     holds: Holds
     board: Board
     forge: Forge

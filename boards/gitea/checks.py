@@ -1,11 +1,13 @@
 """Commit statuses, and the logs and reruns of Gitea Actions."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import urljoin
 
 from boards.gitea.api import Api, Json, login
 from boards.gitea.web import Web
+from boards.http import tail
 from policies.errors import Missing, Unavailable
 from policies.pulls import Check, CheckState
 
@@ -46,16 +48,11 @@ class Checks:
         return frozenset(status["context"] for status in earlier)
 
     async def log(self, check: Check, limit: int) -> bytes:
-        tail = bytearray()
         if path := self._job_path(check.url):
-            try:
+            with suppress(Missing):
                 async with self._web.stream(f"{path}/logs") as reply:
-                    async for chunk in reply.aiter_bytes():
-                        tail += chunk
-                        del tail[:-limit]
-            except Missing:
-                return b""
-        return bytes(tail)
+                    return await tail(reply, limit)
+        return b""
 
     async def rerun(self, check: Check) -> None:
         await self._web.post(f"{self._job_path(check.url)}/rerun")
@@ -70,6 +67,7 @@ class Checks:
         if state is CheckState.FAILED and status["description"] == "Has been cancelled":
             state = CheckState.CANCELLED
         url = urljoin(self._api.address.root, status["target_url"]) if status["target_url"] else ""
+        queued = state is CheckState.PENDING and status["description"] == "Waiting to run"
         return Check(
             name=status["context"],
             state=state,
@@ -79,4 +77,5 @@ class Checks:
             summary=status["description"],
             author=login(status["creator"]) or None,
             can_rerun=self._job_path(url) is not None,
+            queued_at=datetime.fromisoformat(status["created_at"]) if queued else None,
         )

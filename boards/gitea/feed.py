@@ -2,11 +2,11 @@
 
 import time
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from pydantic import BaseModel
 
 from boards.gitea.api import Api
+from boards.http import clock_of
 from policies.threads import Changes, Thread
 
 SETTLE_SECONDS = 1.5
@@ -27,7 +27,7 @@ class _Cursor(BaseModel):
 
 async def changes(api: Api, cursor: str | None) -> Changes:
     if cursor is None:
-        now = parsedate_to_datetime((await api.fetch(api.repo)).headers["date"])
+        now = clock_of(await api.fetch(api.repo))
         return Changes((), _Cursor(since=int(now.timestamp())).model_dump_json(), now)
     at, asked = _Cursor.model_validate_json(cursor), time.time()
     since = datetime.fromtimestamp(at.since, UTC)

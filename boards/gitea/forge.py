@@ -5,7 +5,7 @@ import base64
 from datetime import datetime
 from urllib.parse import quote
 
-from boards.gitea.api import Api, Json, checked, login
+from boards.gitea.api import Api, Json, login
 from boards.gitea.checks import Checks
 from boards.gitea.pulls import Commit, to_commit, to_pull
 from boards.gitea.threads import GiteaThreads, find_marked, marked
@@ -140,7 +140,7 @@ class GiteaForge:
         reply = await self._api.send("POST", f"{self._pulls}/{pull}/merge", json=body)
         if reply.status_code == 500:  # Gitea's whole answer in both of these cases.
             raise Refused("Gitea did not merge: the base moved, or a dependency is still open.")
-        checked(reply)
+        self._api.checked(reply)
 
     async def mark_merged(self, pull: str, commit: str) -> None:
         # Gitea 1.26 renamed the field.

@@ -5,9 +5,8 @@ import re
 from datetime import datetime
 
 from boards.gitea import feed
-from boards.gitea.api import Api, Json, checked, login
+from boards.gitea.api import Api, Json, login
 from boards.protocols import Pace
-from policies.errors import Refused
 from policies.mentions import mentions
 from policies.threads import Anchor, Attachment, Changes, Form, Message, Thread
 from policies.trust import Access
@@ -108,13 +107,7 @@ class GiteaThreads:
         )
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
-        content = bytearray()
-        async with self._api.stream(attachment.url) as reply:
-            async for chunk in reply.aiter_bytes():
-                content += chunk
-                if len(content) > limit:
-                    raise Refused(f"It is larger than {limit // 2**20} MiB.")
-        return bytes(content)
+        return await self._api.download(attachment.url, limit)
 
     async def comment(self, thread: Thread, text: str, key: str, anchor: Anchor | None) -> Done:
         body: Json = {"body": marked(text, key)}
@@ -140,7 +133,8 @@ class GiteaThreads:
 
     async def attach(self, thread: Thread, name: str, content: bytes) -> None:
         files = {"attachment": (name, content)}
-        checked(await self._api.send("POST", f"{self._issue(thread)}/assets", files=files))
+        reply = await self._api.send("POST", f"{self._issue(thread)}/assets", files=files)
+        self._api.checked(reply)
 
     async def find(self, write: Comment | Attach, stamp: Stamp) -> Done | None:
         if isinstance(write, Attach):

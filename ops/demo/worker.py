@@ -26,6 +26,8 @@ class WorkerProcess:
         self.settings: dict[str, dict[str, Any]] = {
             "board": {"url": bot.person.url + bot.board},
             "container": {"backend": "bubblewrap"},
+            # It is a guest on this machine, whose load and resolvers are not its business.
+            "health": {"checks": ["disk"], "min_free": "16MiB"},
         }
         self.env = {
             "PATH": path,

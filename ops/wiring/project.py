@@ -45,6 +45,7 @@ async def open_project(
             secrets=environment.secrets,
             folders=folders,
             store=store,
+            host=host,
             holds=Holds(store, host, engines),
             board=board,
             forge=forge,

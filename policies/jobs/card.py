@@ -95,7 +95,8 @@ def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
 def _read_description(work: Work, card: Card, facts: CardFacts) -> Work:
     """A stranger's text counts only as it stood when someone moved the card to Ai."""
     text, known = card.description, work.description
-    handed_over = card.column is Column.AI and card.move != work.handed_over
+    scheduled = card.column is Column.AI and facts.trust.may_schedule(card.moved_by)
+    handed_over = scheduled and card.move != work.handed_over
     if handed_over:
         work = work.but(handed_over=card.move)
     if not (handed_over or facts.trust.obeys(text.author)):
@@ -146,7 +147,7 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
     ):
         return agreed
     match card.column:
-        case Column.AI if not facts.trust.is_person(card.moved_by):
+        case Column.AI if not facts.trust.may_schedule(card.moved_by):
             return work.wait(b.MovedByBot(card.moved_by))
         case Column.AI:
             return _ask_about_dependencies(work, facts) or _start(work, facts)

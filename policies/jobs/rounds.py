@@ -5,7 +5,7 @@ from datetime import datetime
 
 from policies.blockers import WaitsForSlot
 from policies.branches import branch_name
-from policies.holds import Scope
+from policies.holds import Reason, Scope
 from policies.jobs.decision import Decision
 from policies.jobs.questions import notice_pushes
 from policies.jobs.work import Attempts, Publishing, Resting, Situation, Work, Working
@@ -33,7 +33,7 @@ _NOT_RETRIED = (Cause.TIME_CAP, Cause.COST_CAP, Cause.CARD_BUDGET)
 
 
 def queued(work: Work, facts: Situation) -> Decision[Work]:
-    blockers = facts.paused(Scope.SESSIONS, Scope.NEW_CARDS) or (WaitsForSlot(),)
+    blockers = facts.paused(Scope.SESSIONS, Scope.NEW_CARDS, Scope.PARALLELISM) or (WaitsForSlot(),)
     return Decision(work, blockers={work.home: blockers})
 
 
@@ -68,6 +68,11 @@ def working(work: Work, phase: Working, facts: Situation) -> Decision[Work]:
             return Decision(work, blockers={work.home: facts.paused(Scope.SESSIONS)})
         case Limited() | Interrupted():
             return run(work, phase.task, phase.setback)
+        case Failed() if not phase.excused and any(
+            h.reason is Reason.LOW_DISK for h in facts.holds
+        ):
+            again = Working(phase.task, phase.setback, excused=True)
+            return work.but(sessions=work.sessions + 1).then(again)
         case Failed() as failure:
             return failed(work, phase.task, failure, phase.setback)
         case Finished() if work.owed:

@@ -41,6 +41,8 @@ class Working(Value):
     ending: Ending | None = None
     withdrawn: bool = False
     """A person took the card: the session is to stop, and its work to be kept."""
+    excused: bool = False
+    """The session before this one failed while the disk was low."""
 
 
 class Publishing(Value):
@@ -231,6 +233,7 @@ class Situation(Value):
         return self.pull.pull.state if self.pull else None
 
     def paused(self, *scopes: Scope) -> tuple[Blocker, ...]:
+        scopes += (Scope.EVERYTHING,)
         return tuple(OnHold(hold) for hold in self.holds if hold.scope in scopes)
 
     @property

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from policies.errors import Refused, Unavailable
 from policies.sessions import Cause, Failed, Kept
 from policies.writes import Done, Obsolete, Receipt
+from runner.git import lfs
 from runner.git.mirror import Mirror
 
 UNPACKED_LIMIT = 2**30
@@ -20,6 +21,8 @@ async def publish(
     if tip and await mirror.contains(tip, kept.commit):
         return Done(tip)
     if flaw := await _flaw(mirror, kept, secrets):
+        return flaw
+    if flaw := await lfs.publish(mirror, kept.commit, base, secrets):
         return flaw
     commit = kept.commit
     if tip and not await mirror.contains(commit, tip):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from policies.cards import Card, Column, Place
+from policies.health.findings import Checkup
 from policies.jobs.work import Work
 from policies.pulls import Abilities, Base, Check, Merged, PullFacts
 from policies.retry import Retry
@@ -39,6 +40,7 @@ class World:
     unreadable: dict[Item, Retry] = field(default_factory=dict)
     outage: Retry | None = None
     """Set while the board or the repository as a whole cannot be read."""
+    health: Checkup | None = None
 
     def card(self, key: str) -> Card | None:
         if (card := self.cards.get(key)) is None:

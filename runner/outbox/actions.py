@@ -12,6 +12,7 @@ from policies.threads import Thread
 from policies.writes import Done, Mismatch, Obsolete, Receipt, Stamp
 from runner import memory
 from runner.git import branches
+from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.world import World
 from runner.project import Project
@@ -42,6 +43,8 @@ class Actions:
                 return None  # Doing it twice is doing it once.
             case w.Sticky() | w.SetLabel() | w.Describe():
                 return None
+            case w.Notify():
+                return None  # It leaves no trace to look for.
 
     async def send(self, write: w.Write, stamp: Stamp) -> Receipt:
         project, board, forge, mirror = self._project, self._board, self._forge, self._mirror
@@ -99,6 +102,11 @@ class Actions:
                 return await self._land(write)
             case w.Remember(name, notes):
                 memory.add(project.folders.memory, name, map(project.secrets.redact, notes))
+            case w.Notify(notice):
+                urls = project.secrets.values.get(alarm.VARIABLE)
+                if not urls:
+                    return Obsolete()
+                await alarm.send(urls, project.settings.board.url, self._text(notice))
             case w.Discard(workspace):
                 await mirror.keep(workspace, None)
                 shutil.rmtree(project.folders.workspace(workspace), ignore_errors=True)

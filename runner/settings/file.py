@@ -3,6 +3,7 @@
 from runner.settings.agent import Agent
 from runner.settings.board import Board, People, Poll, Time
 from runner.settings.container import Container
+from runner.settings.health import Health
 from runner.settings.merge import Merge
 from runner.settings.repo import Repo
 from runner.settings.section import Section
@@ -17,5 +18,6 @@ class Settings(Section):
     container: Container = Container()
     merge: Merge = Merge()
     time: Time = Time()
+    health: Health = Health()
     poll: Poll = Poll()
     web: Web = Web()

@@ -13,13 +13,14 @@ from policies.blockers import Blocker
 from policies.events import Event
 from policies.holds import Hold
 from policies.jobs.alerts import Alerts
+from policies.jobs.pager import Pager
 from policies.jobs.queue import Queue
 from policies.jobs.work import Work
 from policies.sessions import Ending, SessionSpec
 from policies.value import Value
 from policies.writes import Receipt, Write
 
-State = Work | Queue | Alerts
+State = Work | Queue | Alerts | Pager
 
 
 @cache
@@ -57,6 +58,7 @@ class Kind(StrEnum):
     MENTION = "mention"
     QUEUE = "queue"
     ALERTS = "alerts"
+    PAGER = "pager"
 
 
 class JobRow(SQLModel, table=True):
