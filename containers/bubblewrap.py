@@ -3,29 +3,49 @@
 import asyncio
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 import psutil
 
-from containers.protocol import HOME, PROCESS_LIMIT, WORKSPACE, CommandFailed, ContainerSpec
-from policies.errors import Missing, Unavailable
+from containers import interior, toolkit
+from containers.interior import NOBODY
+from containers.protocol import (
+    HOME,
+    PROCESS_LIMIT,
+    WORKSPACE,
+    Ability,
+    BaseImage,
+    CommandFailed,
+    ContainerSpec,
+    Exec,
+)
+from containers.route import GATEWAY_FOLDER
+from containers.streams import chunks, feed
+from policies.errors import Missing, Refused, Unavailable
 
-NOBODY = 65534
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _ETC = ("alternatives", "ld.so.cache", "localtime", "ssl/certs")
 _FOLDERS = {"home": HOME, "workspace": WORKSPACE, "tmp": "/tmp"}
+_NO_IMAGES = 'bubblewrap has no images and no root. Set container.backend to "docker" or "lxd".'
+# Each sandbox has a localhost of its own, and so needs a forwarder of its own.
+_WITH_GATEWAY = f"""
+({shlex.join(interior.forwarder())} </dev/null >/dev/null 2>&1 &)
+{interior.AWAIT_GATEWAY}
+PATH=${{PATH#*:}} exec "$@"
+"""
 
 
 class Bubblewrap:
     """A container is a folder. Each command gets a new sandbox around the same files."""
 
-    advice = "Check that this host has git under /usr, and allows unprivileged user namespaces."
+    abilities: frozenset[Ability] = frozenset()
+    advice = "Check that this host allows unprivileged user namespaces."
 
     def __init__(self, root: Path, hidden: Sequence[Path] = (), program: str = "bwrap") -> None:
         self._root, self._hidden, self._program = root, hidden, program
@@ -34,8 +54,15 @@ class Bubblewrap:
     async def check(self) -> None:
         if shutil.which(self._program) is None:
             raise Missing("bwrap is not on PATH. Install bubblewrap.")
+        await toolkit.installed()
 
     async def ensure(self, name: str, spec: ContainerSpec) -> None:
+        if spec.image:
+            raise Refused(_NO_IMAGES)
+        shown = await interior.shown(spec)
+        shown[interior.AUTHORITIES] = shown[interior.HOST_AUTHORITIES]
+        if spec.gateway:
+            shown[GATEWAY_FOLDER] = spec.gateway
         folder = self._root / name
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for each in _FOLDERS:
@@ -45,30 +72,31 @@ class Bubblewrap:
         id = NOBODY if os.geteuid() == 0 else 1000
         (folder / "passwd").write_text(f"agent:x:{id}:{id}::{HOME}:/bin/bash\n")
         (folder / "hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
-        (folder / "tools").write_text(json.dumps({k: str(v) for k, v in spec.tools.items()}))
+        (folder / "tools").write_text(json.dumps({k: str(v) for k, v in shown.items()}))
         for each in ("passwd", "hosts"):
             (folder / each).chmod(0o644)
 
     async def execute(
-        self, name: str, argv: Sequence[str], stdin: IO[bytes] | None = None
+        self, name: str, command: Exec, stdin: AsyncIterable[bytes] | None = None
     ) -> AsyncGenerator[bytes, None]:
-        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as stderr:
-            if stdin:
-                shutil.copyfileobj(stdin, given)
-                given.seek(0)
+        with tempfile.TemporaryFile() as stderr:
             process = await asyncio.create_subprocess_exec(
-                *self._command(name, argv, "--die-with-parent"),
-                stdin=given,
+                *self._command(name, command, "--die-with-parent"),
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                env={},
+                env=interior.environment(command),
                 start_new_session=True,
             )
+            assert process.stdout
+            feeding = process.stdin and stdin and asyncio.create_task(feed(process.stdin, stdin))
             try:
-                while process.stdout and (chunk := await process.stdout.read(2**18)):
+                async for chunk in chunks(process.stdout):
                     yield chunk
                 await process.wait()
             finally:
+                if feeding:
+                    feeding.cancel()
                 if process.returncode is None:
                     with suppress(ProcessLookupError):
                         process.kill()
@@ -77,17 +105,17 @@ class Bubblewrap:
                 stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - 4000))
                 raise CommandFailed(process.returncode, stderr.read())
 
-    async def detach(self, name: str, argv: Sequence[str]) -> None:
+    async def detach(self, name: str, command: Exec) -> None:
         # bwrap itself records the sandbox's first process, so no crash of ours can lose it.
         with (self._root / name / "detached").open("ab") as record:
-            command = self._command(name, argv, "--info-fd", str(record.fileno()))
+            argv = self._command(name, command, "--info-fd", str(record.fileno()))
             quiet = subprocess.DEVNULL
             child = subprocess.Popen(
-                command,
+                argv,
                 stdin=quiet,
                 stdout=quiet,
                 stderr=quiet,
-                env={},
+                env=interior.environment(command),
                 pass_fds=[record.fileno()],
                 start_new_session=True,
             )
@@ -105,6 +133,9 @@ class Bubblewrap:
     async def ran_out_of_memory(self, name: str) -> bool:
         return False
 
+    async def ran_out_of_processes(self, name: str) -> bool:
+        return False
+
     async def remove(self, name: str) -> None:
         await self.halt(name)
         if (folder := self._root / name).exists():
@@ -112,6 +143,21 @@ class Bubblewrap:
 
     async def owned(self) -> frozenset[str]:
         return frozenset(folder.name for folder in self._root.glob("*"))
+
+    async def storage(self) -> Path | None:
+        return None
+
+    async def base(self) -> BaseImage:
+        raise Refused(_NO_IMAGES)
+
+    async def snapshot(self, name: str, key: str) -> None:
+        raise Refused(_NO_IMAGES)
+
+    async def images(self) -> frozenset[str]:
+        return frozenset()
+
+    async def remove_image(self, key: str) -> None:
+        pass
 
     def _first_processes(self, name: str) -> Iterator[psutil.Process]:
         record = self._root / name / "detached"
@@ -122,13 +168,15 @@ class Bubblewrap:
                     if str(self._root / name / "home") in process.cmdline():  # Ids get reused.
                         yield process
 
-    def _command(self, name: str, argv: Sequence[str], *options: str) -> list[str]:
+    def _command(self, name: str, inner: Exec, *options: str) -> list[str]:
+        if inner.root:
+            raise Refused(_NO_IMAGES)
         folder, program = self._root / name, shutil.which(self._program)
         if program is None or not (folder / "tools").exists():
             raise Unavailable(f"The sandbox {name} or bwrap itself is gone.")
         command = [program, *options, "--new-session", "--hostname", "sandbox"]
         command += [f"--unshare-{each}" for each in ("ipc", "pid", "net", "uts", "cgroup-try")]
-        command += ["--setenv", "PATH", "/usr/local/bin:/usr/bin:/bin", "--setenv", "HOME", HOME]
+        command += ["--setenv", "PATH", "/usr/local/bin:/usr/bin:/bin"]
         command += ["--proc", "/proc", "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm"]
         shown = {path: path for path in (*_SYSTEM, *(f"/etc/{each}" for each in _ETC))}
         shown |= {f"/etc/{each}": str(folder / each) for each in ("passwd", "hosts")}
@@ -141,6 +189,7 @@ class Bubblewrap:
         for each, inside in _FOLDERS.items():
             command += [*_parents(inside), "--bind", str(folder / each), inside]
         command += ["--chdir", "/", "--remount-ro", "/", "--cap-drop", "ALL", *_identity()]
+        argv = interior.sh(_WITH_GATEWAY, *inner.argv) if GATEWAY_FOLDER in shown else inner.argv
         return [*command, "prlimit", f"--nproc={PROCESS_LIMIT}", "--", *argv]
 
 

@@ -4,14 +4,16 @@ import asyncio
 import io
 import tarfile
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import IO
 
-from containers.protocol import HOME, Backend, CommandFailed
+from containers.interior import sh
+from containers.protocol import HOME, WORKSPACE, Backend, CommandFailed, Exec
+from containers.toolkit import KIT
 from policies.errors import Refused
 
 OUTPUT_LIMIT = 2**20
@@ -21,17 +23,23 @@ COMMAND_SECONDS = 900
 # an append-only file and its output a log, so that nobody has to stay connected. On some file
 # systems `tail` polls, hence the short intervals.
 _WRAPPER = """
-dir=$1; shift
+dir=$1 cwd=$2; shift 2
 exec 9>"$dir/lock" </dev/null >/dev/null 2>&1
 flock 9 && mkdir "$dir/started" || exit
 { tail -s 0.1 -c +1 -f "$dir/in" & read -r _ <"$dir/close"; kill $!; } 9>&- | {
-  "$@" >>"$dir/out" 2>"$dir/err" 9>&-
+  env -C "$cwd" PATH="$IMAGE_PATH" "$@" >>"$dir/out" 2>"$dir/err" 9>&-
   echo $? >"$dir/status.new" && mv "$dir/status.new" "$dir/status"
   kill 0
 }
 """
 _FOLLOW = """
 tail -s 0.05 -c "+$2" -f "$1/out" & flock -s "$1/lock" true; kill $!
+"""
+# Through a file without a name: a service may go on writing to it, and no snapshot holds it.
+_STREAM = """
+cd "$1" && log=$(mktemp -p /tmp) && exec 3>>"$log" 4<"$log" && rm "$log" || exit
+setsid -w env --default-signal PATH="$IMAGE_PATH" bash -ec "$2" </dev/null >&3 2>&3 3>&- 4<&- &
+tail -s 0.02 -c +1 -f --pid=$! <&4; wait $!
 """
 _AWAIT_START = 'for _ in $(seq 2000); do [ -d "$1/started" ] && exit; sleep 0.005; done; exit 1'
 _STATE = """
@@ -54,17 +62,26 @@ class Container:
     backend: Backend
     name: str
 
-    async def run(self, script: str, *args: str, stdin: IO[bytes] | None = None) -> bytes:
+    async def run(
+        self, script: str, *args: str, stdin: IO[bytes] | None = None, root: bool = False
+    ) -> bytes:
         """Run a shell script. Anything that varies goes in `args`, where it stays text."""
         output = io.BytesIO()
-        await self.copy(output, OUTPUT_LIMIT, script, *args, stdin=stdin)
+        await self.copy(output, OUTPUT_LIMIT, script, *args, stdin=stdin, root=root)
         return output.getvalue()
 
     async def copy(
-        self, into: IO[bytes], limit: int, script: str, *args: str, stdin: IO[bytes] | None = None
+        self,
+        into: IO[bytes],
+        limit: int,
+        script: str,
+        *args: str,
+        stdin: IO[bytes] | None = None,
+        root: bool = False,
     ) -> None:
         """Like `run`, for output of any size. Refused as soon as it passes `limit` bytes."""
-        command = self.backend.execute(self.name, _sh(script, *args), stdin)
+        given = _chunks(stdin) if stdin else None
+        command = self.backend.execute(self.name, Exec(sh(script, *args), root=root), given)
         try:
             async with asyncio.timeout(COMMAND_SECONDS), aclosing(command) as chunks:
                 async for chunk in chunks:
@@ -74,6 +91,19 @@ class Container:
         except TimeoutError:
             raise Refused("A command in the container did not end in time.") from None
         into.flush()
+
+    def stream(
+        self,
+        command: str,
+        cwd: str = WORKSPACE,
+        env: Mapping[str, str] | None = None,
+        root: bool = False,
+    ) -> AsyncGenerator[bytes, None]:
+        """Run an operator's command with the image's programs, and yield all that it prints.
+
+        It stops at its first failing line. What it leaves running lives on until `halt`.
+        """
+        return self.backend.execute(self.name, Exec(sh(_STREAM, cwd, command), env or {}, root))
 
     async def put(self, files: Mapping[str, bytes | Path], then: str = "", *args: str) -> bytes:
         """Write files, by their paths below `HOME`, and run a script in the same round trip."""
@@ -114,9 +144,8 @@ class Process:
             stdin=io.BytesIO(first),
         )
         variables = (f"{name}={value}" for name, value in env.items())
-        command = _sh('cd "$1" && shift && exec env "$@"', cwd, *variables, *argv)
-        wrapped = ["setsid", "-w", *_sh(_WRAPPER, self.folder, *command)]
-        await self.container.backend.detach(self.container.name, wrapped)
+        wrapped = [f"{KIT}/bin/setsid", "-w", *sh(_WRAPPER, self.folder, cwd, *variables, *argv)]
+        await self.container.backend.detach(self.container.name, Exec(wrapped))
         await self.container.run(_AWAIT_START, self.folder)
 
     async def send(self, id: str, data: bytes) -> None:
@@ -137,9 +166,9 @@ class Process:
         """Its output from `offset` on, until it ends."""
         backend, name = self.container.backend, self.container.name
         for script in (_FOLLOW, 'tail -c "+$2" "$1/out"'):
-            argv = _sh(script, self.folder, str(offset + 1))
+            command = Exec(sh(script, self.folder, str(offset + 1)))
             try:
-                async with aclosing(backend.execute(name, argv)) as chunks:
+                async with aclosing(backend.execute(name, command)) as chunks:
                     async for chunk in chunks:
                         offset += len(chunk)
                         yield chunk
@@ -155,5 +184,6 @@ class Process:
         return (await self.container.run(script, self.folder)).decode(errors="replace").strip()
 
 
-def _sh(script: str, *args: str) -> list[str]:
-    return ["sh", "-c", script, "sh", *args]
+async def _chunks(file: IO[bytes]) -> AsyncIterator[bytes]:
+    while chunk := file.read(2**18):
+        yield chunk

@@ -1,74 +1,102 @@
 """Containers on a Docker engine of this host."""
 
 import asyncio
-import io
 import struct
-import tarfile
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
 from contextlib import suppress
-from typing import IO, Any, TypeVar
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
 
 import docker
 import docker.errors
 import structlog
 from docker.types import Mount
 
-from containers.protocol import HOME, PROCESS_LIMIT, WORKSPACE, CommandFailed, ContainerSpec
-from policies.errors import Missing, Refused, Unavailable
+from containers import interior, toolkit
+from containers.protocol import (
+    PROCESS_LIMIT,
+    Ability,
+    BaseImage,
+    CommandFailed,
+    ContainerSpec,
+    Exec,
+    Limits,
+)
+from containers.route import GATEWAY_FOLDER
+from containers.streams import feed
+from policies.errors import Missing, Refused, ServiceError, Unavailable
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
 DEFAULT_HOST = "unix:///var/run/docker.sock"
-AGENT_ID = 1000
 _OWNER, _NAME = "cardcrew.project", "cardcrew.name"
 _STDERR = 2
-_OOM_COUNTERS = (
-    "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null"
-    " | grep '^oom_kill [1-9]'"
-)
+# For root alone: what package managers and service scripts need, which is less than the default.
+_CAPABILITIES = [
+    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE"),
+    *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
+]
+
+
+class _Conflict(Unavailable):
+    pass
 
 
 class Docker:
-    advice = "Set container.image to an image with glibc, bash, git, tar and util-linux."
+    abilities = frozenset(Ability)
+    advice = interior.ADVICE
 
-    def __init__(
-        self, project: str, host: str | None, image: str, cpus: float, memory: int
-    ) -> None:
+    def __init__(self, project: str, host: str | None, image: str, limits: Limits) -> None:
         self._project, self._host = project, host or DEFAULT_HOST
-        self._image, self._cpus, self._memory = image, cpus, memory
+        self._image, self._limits = image, limits
+        self._snapshots = f"cardcrew-{project}"
         self._client: docker.APIClient | None = None
 
     async def check(self) -> None:
         if not self._host.startswith("unix://"):
             raise Refused("DOCKER_HOST must be a unix:// socket: the engine must be on this host.")
         # Docker refuses a limit above what the machine has.
-        self._cpus = min(self._cpus, (await self._call(lambda api: api.info()))["NCPU"])
-        await self._fetch_image()
+        cores = (await self._call(lambda api: api.info()))["NCPU"]
+        self._limits = replace(self._limits, cpus=min(self._limits.cpus, cores))
+        here = (await self._call(lambda api: api.version()))["Arch"]
+        if (built_for := (await self.base()).architecture) != here:
+            raise Refused(f"The image {self._image} is for {built_for}, not {here}. {self.advice}")
+        await toolkit.installed()
 
     async def ensure(self, name: str, spec: ContainerSpec) -> None:
         id = self._id(name)
         try:
-            status = (await self._call(lambda api: api.inspect_container(id)))["State"]["Status"]
+            running = (await self._call(lambda api: api.inspect_container(id)))["State"]["Running"]
         except Missing:
-            await self._fetch_image()
-            await self._call(lambda api: self._create(api, name, spec))
-            status = "created"
-        if status == "created":
-            await self._call(lambda api: api.put_archive(id, "/", _own_folders()))
-        if status != "running":
-            await self._call(lambda api: api.start(id))
+            image = f"{self._snapshots}:{spec.image}" if spec.image else (await self.base()).id
+            shown = await interior.shown(spec)
+            if spec.gateway:
+                shown[GATEWAY_FOLDER] = spec.gateway
+            await self._call(lambda api: self._create(api, name, image, shown))
+            running = False
+        if running:
+            return
+        await self._call(lambda api: api.start(id))
+        try:
+            await interior.await_start(self, name)
+        except ServiceError as error:
+            said = await self._call(lambda api: api.logs(id, tail=3))
+            raise interior.unusable(
+                self._image, said.decode(errors="replace") or str(error)
+            ) from error
 
     async def execute(
-        self, name: str, argv: Sequence[str], stdin: IO[bytes] | None = None
+        self, name: str, command: Exec, stdin: AsyncIterable[bytes] | None = None
     ) -> AsyncGenerator[bytes, None]:
-        id = await self._create_exec(name, argv, stdin=stdin is not None)
+        id = await self._create_exec(name, command, stdin=stdin is not None)
         # The SDK's own start blocks a thread for as long as the command runs, and its buffered
         # reader can swallow the first output. So this one call is made on the bare socket.
         stderr = b""
         try:
             reader, writer = await self._start_exec(id)
-            feeding = asyncio.create_task(_feed(writer, stdin))
+            feeding = stdin and asyncio.create_task(feed(writer, stdin))
             try:
                 while header := await _frame_header(reader):
                     stream, size = header
@@ -78,7 +106,8 @@ class Docker:
                     else:
                         yield chunk
             finally:
-                feeding.cancel()
+                if feeding:
+                    feeding.cancel()
                 writer.close()
         except (OSError, asyncio.IncompleteReadError) as error:
             raise self._unreachable(error) from error
@@ -87,18 +116,23 @@ class Docker:
         if ended["ExitCode"] != 0:
             raise CommandFailed(ended["ExitCode"], stderr)
 
-    async def detach(self, name: str, argv: Sequence[str]) -> None:
-        id = await self._create_exec(name, argv, stdin=False)
+    async def detach(self, name: str, command: Exec) -> None:
+        id = await self._create_exec(name, command, stdin=False)
         await self._call(lambda api: api.exec_start(id, detach=True))
 
     async def halt(self, name: str) -> None:
         await self._call(lambda api: api.restart(self._id(name), timeout=0))
+        await interior.await_start(self, name)
 
     async def ran_out_of_memory(self, name: str) -> bool:
         # `State.OOMKilled` stays false while the container lives on, so ask its cgroup.
-        with suppress(CommandFailed):
-            return bool([out async for out in self.execute(name, ["sh", "-c", _OOM_COUNTERS])])
-        return False
+        return await interior.has_counted(self, name, interior.OOM_KILLS)
+
+    async def ran_out_of_processes(self, name: str) -> bool:
+        # In a container that is still full, no command can start to ask.
+        listed = await self._call(lambda api: api.top(self._id(name), "-eLo pid"))
+        full = len(listed["Processes"]) >= interior.NEARLY_FULL
+        return full or await interior.has_counted(self, name, interior.REFUSED_FORKS)
 
     async def remove(self, name: str) -> None:
         with suppress(Missing):
@@ -109,17 +143,43 @@ class Docker:
         found = await self._call(lambda api: api.containers(all=True, filters=mine))
         return frozenset(container["Labels"][_NAME] for container in found)
 
+    async def storage(self) -> Path | None:
+        return Path((await self._call(lambda api: api.info()))["DockerRootDir"])
+
+    async def base(self) -> BaseImage:
+        try:
+            image = await self._call(lambda api: api.inspect_image(self._image))
+        except Missing:
+            image = await self._pull()
+        return BaseImage(image["Id"], image["Architecture"])
+
+    async def snapshot(self, name: str, key: str) -> None:
+        id = self._id(name)
+        await self._call(lambda api: api.stop(id, timeout=0))
+        await self.remove_image(key)
+        await self._call(lambda api: api.commit(id, self._snapshots, key))
+
+    async def images(self) -> frozenset[str]:
+        mine = {"label": f"{_OWNER}={self._project}"}
+        found = await self._call(lambda api: api.images(filters=mine))
+        tags = (tag.rpartition(":") for image in found for tag in image["RepoTags"] or ())
+        return frozenset(key for repository, _, key in tags if repository == self._snapshots)
+
+    async def remove_image(self, key: str) -> None:
+        with suppress(Missing, _Conflict):
+            await self._call(lambda api: api.remove_image(f"{self._snapshots}:{key}", noprune=True))
+
     def _id(self, name: str) -> str:
         return f"cardcrew-{self._project}-{name}"
 
-    def _create(self, api: docker.APIClient, name: str, spec: ContainerSpec) -> None:
+    def _create(
+        self, api: docker.APIClient, name: str, image: str, shown: Mapping[str, Path]
+    ) -> None:
         api.create_container(
-            self._image,
+            image,
             name=self._id(name),
-            entrypoint=["sleep", "infinity"],
-            # Another user than the agent's, who therefore cannot end the container.
-            user="65534:65534",
-            environment={"HOME": HOME},
+            entrypoint=interior.init(),
+            user="0:0",
             working_dir="/",
             labels={_OWNER: self._project, _NAME: name},
             healthcheck={"test": ["NONE"]},
@@ -128,35 +188,34 @@ class Docker:
                 init=True,
                 network_mode="none",
                 cap_drop=["ALL"],
+                cap_add=_CAPABILITIES,
                 security_opt=["no-new-privileges"],
-                nano_cpus=int(self._cpus * 1e9),
-                mem_limit=self._memory,
-                memswap_limit=self._memory,
+                nano_cpus=int(self._limits.cpus * 1e9),
+                mem_limit=self._limits.memory,
+                memswap_limit=self._limits.memory,
                 pids_limit=PROCESS_LIMIT,
+                shm_size=self._limits.memory // 2,  # Browsers and databases outgrow the default.
                 mounts=[
                     Mount(inside, str(source), type="bind", read_only=True)
-                    for inside, source in spec.tools.items()
+                    for inside, source in shown.items()
                 ],
             ),
         )
 
-    async def _fetch_image(self) -> None:
-        with suppress(Missing):
-            await self._call(lambda api: api.inspect_image(self._image))
-            return
+    async def _pull(self) -> Any:
         log.info("pulling the image", image=self._image)
         try:
             await self._call(lambda api: api.pull(self._image))
-            await self._call(lambda api: api.inspect_image(self._image))
+            return await self._call(lambda api: api.inspect_image(self._image))
         except (Missing, Unavailable) as error:
             raise Unavailable(
                 f"Cannot pull {self._image!r}. Check container.image. {error}"
             ) from error
 
-    async def _create_exec(self, name: str, argv: Sequence[str], stdin: bool) -> str:
-        user = f"{AGENT_ID}:{AGENT_ID}"
+    async def _create_exec(self, name: str, command: Exec, stdin: bool) -> str:
+        argv, env = interior.argv(command), interior.environment(command)
         made = await self._call(
-            lambda api: api.exec_create(self._id(name), list(argv), stdin=stdin, user=user)
+            lambda api: api.exec_create(self._id(name), argv, stdin=stdin, environment=env)
         )
         return str(made["Id"])
 
@@ -183,7 +242,8 @@ class Docker:
         except docker.errors.NotFound as error:
             raise Missing(f"Docker says: {error.explanation}") from error
         except docker.errors.APIError as error:
-            raise Unavailable(f"Docker says: {error.explanation}") from error
+            kind = _Conflict if error.status_code == 409 else Unavailable
+            raise kind(f"Docker says: {error.explanation}") from error
         except (docker.errors.DockerException, OSError) as error:
             raise self._unreachable(error) from error
 
@@ -198,23 +258,3 @@ async def _frame_header(reader: asyncio.StreamReader) -> tuple[Any, ...] | None:
         return struct.unpack(">BxxxL", await reader.readexactly(8))
     except (asyncio.IncompleteReadError, ConnectionResetError):
         return None
-
-
-async def _feed(writer: asyncio.StreamWriter, stdin: IO[bytes] | None) -> None:
-    with suppress(OSError):  # The command need not read it all; its status tells.
-        while stdin and (chunk := stdin.read(2**18)):
-            writer.write(chunk)
-            await writer.drain()
-        if stdin:
-            writer.write_eof()
-
-
-def _own_folders() -> bytes:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for path in (HOME, WORKSPACE):
-            folder = tarfile.TarInfo(path.lstrip("/"))
-            folder.type, folder.mode = tarfile.DIRTYPE, 0o755
-            folder.uid = folder.gid = AGENT_ID
-            tar.addfile(folder)
-    return archive.getvalue()

@@ -1,8 +1,7 @@
-"""A container's one way out: a socket that leads to the model, and adds the real key."""
+"""A container's one way out: a socket that leads to the model, with the real key, and a proxy."""
 
 import asyncio
-import json
-import os
+import resource
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
@@ -10,124 +9,83 @@ from pathlib import Path
 import h11
 import httpx
 
-from containers.route import SOCKET_NAME, ModelRoute
+from containers.call import Call, passed_on
+from containers.hosts import Host, HostRule
+from containers.outside import Outside
+from containers.proxy import Proxy
+from containers.route import CONNECTIONS, SOCKET_NAME, ModelRoute
+from containers.streams import Connections, Stream, short_path
 
 REQUEST_LIMIT = 32 * 2**20
 CALLS_AT_ONCE = 8
-"""For each container, so that none can exhaust the worker's memory or sockets."""
+"""To the model, for each container, so that none can exhaust the worker's memory. More wait."""
 CALL_SECONDS = 3600
 
-_OF_THE_CONNECTION = {b"connection", b"keep-alive", b"transfer-encoding", b"content-length"}
-_NOT_PASSED_ON = _OF_THE_CONNECTION | {
-    *(b"host", b"upgrade", b"expect", b"content-encoding", b"authorization", b"x-api-key")
-}
+_NOT_FOR_THE_MODEL = (b"content-length", b"content-encoding", b"authorization", b"x-api-key")
 
 
 class Gateway:
-    def __init__(self, route: ModelRoute) -> None:
-        self._route = route
-        self._http = httpx.AsyncClient(
-            timeout=httpx.Timeout(900, connect=15), limits=httpx.Limits(max_connections=None)
-        )
+    def __init__(self, route: ModelRoute | None = None) -> None:
+        self._outside, self._route = Outside(), route
+        # A few package managers at once need more than the usual 1,024 files.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._outside.aclose()
 
     @asynccontextmanager
-    async def serving(self, folder: Path) -> AsyncIterator[None]:
+    async def serving(
+        self, folder: Path, model: ModelRoute | None = None, hosts: HostRule | None = None
+    ) -> AsyncIterator[None]:
         """Listen in a folder that one container sees. A mounted socket would die on restart."""
-        calls: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
+        model = model or self._route
+        proxy, turns = Proxy(self._outside, hosts or HostRule()), asyncio.Semaphore(CALLS_AT_ONCE)
 
-        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            if len(calls) >= CALLS_AT_ONCE:
-                return writer.close()
-            task = asyncio.create_task(self._serve(_Call(reader, writer)))
-            calls[task] = writer
-            return task.add_done_callback(lambda _: calls.pop(task).close())
+        async def serve(stream: Stream) -> None:
+            call = Call(stream)
+            with suppress(h11.ProtocolError, httpx.HTTPError, httpx.InvalidURL, OSError):
+                async with asyncio.timeout(CALL_SECONDS):
+                    request = await call.request()
+                    if request.method == b"CONNECT" or not request.target.startswith(b"/"):
+                        await proxy.serve(call, request)
+                    elif model is None:
+                        await call.refuse(403, "This container has no model.")
+                    else:
+                        async with turns:
+                            await self._ask(model, call, request)
 
-        handle = os.open(folder, os.O_PATH)
-        try:
-            # A socket's path may have 107 bytes, which a state folder easily passes.
-            server = await asyncio.start_unix_server(
-                accept, f"/proc/self/fd/{handle}/{SOCKET_NAME}"
-            )
-            try:
-                (folder / SOCKET_NAME).chmod(0o666)
-                yield
-            finally:
-                server.close()
-                for task in calls:
-                    task.cancel()
-                await asyncio.gather(*calls, return_exceptions=True)
-        finally:
-            os.close(handle)
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o755)
+        # Twice, since the container's end of a connection can be gone a moment before ours.
+        async with aclosing(Connections(serve, 2 * CONNECTIONS)) as connections:
+            with short_path(folder / SOCKET_NAME) as path:
+                server = await asyncio.start_unix_server(connections, path, backlog=CONNECTIONS)
+                try:
+                    Path(path).chmod(0o666)
+                    yield
+                finally:
+                    server.close()
 
-    async def _serve(self, call: "_Call") -> None:
-        # Whatever breaks, the connection closes without the end mark of a whole reply.
-        with suppress(h11.ProtocolError, httpx.HTTPError, httpx.InvalidURL, OSError):
-            async with asyncio.timeout(CALL_SECONDS):
-                request, body = await call.request()
-                if body is None:
-                    return await call.refuse(413, "The request is too large.")
-                path, _, query = request.target.decode().partition("?")
-                if refusal := self._route.refusal(request.method.decode(), path, body):
-                    return await call.refuse(400, refusal)
-                await self._relay(call, request, f"{path}?{query}".rstrip("?"), body)
-        return None
-
-    async def _relay(self, call: "_Call", request: h11.Request, target: str, body: bytes) -> None:
-        headers = httpx.Headers([h for h in request.headers if h[0] not in _NOT_PASSED_ON])
+    async def _ask(self, model: ModelRoute, call: Call, request: h11.Request) -> None:
+        received = bytearray()
+        async for chunk in call.body():
+            received += chunk
+            if len(received) > REQUEST_LIMIT:
+                return await call.refuse(413, "The request is too large.")
+        body, (path, _, query) = bytes(received), request.target.decode().partition("?")
+        del received
+        if refusal := model.refusal(request.method.decode(), path, body):
+            return await call.refuse(400, refusal)
+        headers = httpx.Headers(passed_on(list(request.headers), *_NOT_FOR_THE_MODEL))
         headers.setdefault("accept-encoding", "identity")
-        headers.update(self._route.credentials)
-        url = self._route.upstream.rstrip("/") + target
-        upstream = self._http.build_request("POST", url, headers=headers, content=body)
+        headers.update(model.credentials)
+        url = httpx.URL(model.upstream.rstrip("/") + f"{path}?{query}".rstrip("?"))
+        proxy = self._outside.proxy_for(url.scheme, Host(url.host, url.port or 443))
         try:
-            reply = await self._http.send(upstream, stream=True)
+            upstream = httpx.Request("POST", url, headers=headers, content=body)
+            reply = await self._outside.send(upstream, proxy)
         except httpx.RequestError as error:
             cause = type(error).__name__
             return await call.refuse(502, f"The gateway cannot reach the model: {cause}.")
-        async with aclosing(reply):
-            passed = [h for h in reply.headers.raw if h[0].lower() not in _OF_THE_CONNECTION]
-            await call.begin(reply.status_code, passed)
-            async for chunk in reply.aiter_raw():
-                await call.send(h11.Data(chunk))
-            return await call.send(h11.EndOfMessage())
-
-
-class _Call:
-    """One request and its reply, on a connection of their own."""
-
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
-        self._http = h11.Connection(h11.SERVER)
-
-    async def request(self) -> tuple[h11.Request, bytes | None]:
-        """The body is None if it passes the limit."""
-        if not isinstance(request := await self._next(), h11.Request):
-            raise ConnectionResetError
-        body = bytearray()
-        while isinstance(part := await self._next(), h11.Data):
-            body += part.data
-            if len(body) > REQUEST_LIMIT:
-                return request, None
-        return request, bytes(body)
-
-    async def begin(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
-        await self.send(
-            h11.Response(status_code=status, headers=[*headers, (b"connection", b"close")])
-        )
-
-    async def send(self, event: h11.Event) -> None:
-        self._writer.write(self._http.send(event) or b"")
-        await self._writer.drain()
-
-    async def refuse(self, status: int, message: str) -> None:
-        body = {"type": "error", "error": {"type": "gateway_error", "message": message}}
-        await self.begin(status, [(b"content-type", b"application/json")])
-        await self.send(h11.Data(json.dumps(body).encode()))
-        await self.send(h11.EndOfMessage())
-
-    async def _next(self) -> object:
-        while (event := self._http.next_event()) is h11.NEED_DATA:
-            self._http.receive_data(await self._reader.read(2**16))
-        return event
+        return await call.relay(reply)

@@ -1,10 +1,15 @@
-"""How a gateway reaches a model."""
+"""Where a container finds its gateway, and how the gateway reaches a model."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 SOCKET_NAME = "model"
 GATEWAY_FOLDER = "/opt/cardcrew/gateway"
+GATEWAY_PORT = 17080
+GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
+"""Inside every container: the model's address, and the proxy's."""
+CONNECTIONS = 256
+"""At once, for each container. More wait their turn inside it."""
 
 
 @dataclass(frozen=True)

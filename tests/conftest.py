@@ -1,3 +1,4 @@
+import asyncio
 import os
 import shutil
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.rigs")
 
+from containers import toolkit  # noqa: E402
 from ops.demo import tools  # noqa: E402
 from tests.rigs.story import Story, Town, docker_settings  # noqa: E402
 
@@ -35,6 +37,7 @@ def anyio_backend():
 
 @pytest.fixture(scope="session")
 def tool_path():
+    asyncio.run(toolkit.installed())
     path = tools.install()
     os.environ["PATH"] = path
     return path

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from containers.protocol import Backend
+from containers.protocol import Backend, Limits
 from runner.environment import Environment
 from runner.project import Folders
 from runner.settings.file import Settings
@@ -17,7 +17,7 @@ def backend_for(
             from containers.docker import Docker
 
             host = environment.docker_host
-            return Docker(folders.root.name, host, wanted.image, wanted.cpus, wanted.memory)
+            return Docker(folders.root.name, host, wanted.image, Limits(wanted.cpus, wanted.memory))
         case "bubblewrap":
             from containers.bubblewrap import Bubblewrap
 

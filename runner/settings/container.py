@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from containers.hosts import Host
 from runner.settings.section import Name, Section
 
 
@@ -16,11 +17,16 @@ def _size(text: object) -> int:
     return size
 
 
+def _host(text: str) -> str:
+    Host.parse(text)
+    return text
+
+
 class Container(Section):
     backend: Literal["docker", "bubblewrap"] = Field(
         default="docker", description="Where agents run: `docker` or `bubblewrap`."
     )
-    image: Name = Field(default="python:3.12", description="Docker only. It needs glibc and git.")
+    image: Name = Field(default="python:3.12", description="Docker only. It needs glibc.")
     cpus: float = Field(default=2, ge=0.1, description="Docker only. For each container.")
     memory: Annotated[int, BeforeValidator(_size)] = Field(
         default=4 * 2**30,
@@ -35,6 +41,6 @@ class Container(Section):
         default=None, description="A shell command that brings up each card's own services."
     )
     secrets: tuple[Name, ...] = Field(default=(), description="Variables that only `setup` sees.")
-    allow_hosts: tuple[Name, ...] = Field(
+    allow_hosts: tuple[Annotated[Name, AfterValidator(_host)], ...] = Field(
         default=(), description="Hosts that the agent may reach, beside those that `setup` used."
     )

@@ -1,42 +1,40 @@
 """What every container back end must do."""
 
+import asyncio
 import io
+import json
 import os
+import pty
 import socket
-import uuid
+import sys
 
 import anyio
 import pytest
 
-from containers.bubblewrap import Bubblewrap
+from containers import interactive
 from containers.container import Container, State
-from containers.docker import Docker
-from containers.protocol import PROCESS_LIMIT, WORKSPACE, CommandFailed, ContainerSpec
-from policies.errors import Refused
+from containers.hosts import HostRule
+from containers.protocol import (
+    PROCESS_LIMIT,
+    WORKSPACE,
+    Ability,
+    CommandFailed,
+    ContainerSpec,
+    Exec,
+)
+from containers.route import GATEWAY_URL, ModelRoute
+from containers.toolkit import KIT
+from policies.errors import Missing, Refused
+from tests.rigs.website import Website
 
 pytestmark = pytest.mark.anyio
-MEMORY = 256 * 2**20
+full_container = pytest.mark.full_container
+FETCH = "import sys, urllib.request as u; print(u.urlopen(*sys.argv[1:2]).read().decode())"
 
 
-@pytest.fixture(params=["bubblewrap", "docker"])
-def connect(request, tmp_path, bwrap):
-    """Each call stands for a new worker."""
-    if request.param == "bubblewrap":
-        return lambda project="one": Bubblewrap(tmp_path / project, program=bwrap)
-    host, image = request.getfixturevalue("docker")
-    run = uuid.uuid4().hex[:8]
-    return lambda project="one": Docker(f"{run}-{project}", host, image, 0.5, MEMORY)
-
-
-@pytest.fixture
-async def box(connect, tmp_path):
-    backend = connect()
-    await backend.check()
-    (tmp_path / "tool").write_text("a tool")
-    await backend.ensure("box", ContainerSpec({"/opt/cardcrew/tool": tmp_path / "tool"}))
-    yield Container(backend, "box")
-    for name in await backend.owned():
-        await backend.remove(name)
+async def printed(container, command, **how):
+    with anyio.fail_after(60):
+        return b"".join([chunk async for chunk in container.stream(command, **how)]).decode()
 
 
 async def output_of(process, offset=0):
@@ -148,16 +146,132 @@ async def test_remove_leaves_nothing_even_of_read_only_folders(box):
     assert await box.backend.owned() == set()
 
 
-async def test_docker_limits_cpu_memory_and_processes(docker):
-    backend = Docker(uuid.uuid4().hex[:8], *docker, 0.5, MEMORY)
-    await backend.ensure("box", ContainerSpec({}))
-    try:
-        box = Container(backend, "box")
-        read = "cd /sys/fs/cgroup; cat pids.max cpu.max || cat pids/pids.max cpu/cpu.cfs_quota_us"
-        assert (await box.run(read)).split()[:2] == [str(PROCESS_LIMIT).encode(), b"50000"]
-        assert not await backend.ran_out_of_memory("box")
-        with pytest.raises(CommandFailed):
-            await box.run("tail /dev/zero")
-        assert await backend.ran_out_of_memory("box")
-    finally:
-        await backend.remove("box")
+async def test_gateway_is_the_way_to_the_model_and_to_allowed_hosts(box, spec, gateway):
+    used, refused = [], []
+    with Website() as model, Website() as site, Website() as other:
+        route = ModelRoute(f"http://{model.host}", {"x-api-key": "real"}, lambda *_: None)
+        rule = HostRule([site.host], used=used.append, refused=refused.append)
+        await box.backend.halt("box")
+        async with gateway.serving(spec.gateway, route, rule):
+            await box.run('python3 -c "$1" "$2"', FETCH, f"{GATEWAY_URL}/v1/messages")
+            # The host's loopback stands in for the internet, which no_proxy would not hide.
+            fetch = 'no_proxy= python3 -c "$1" "http://$2/page"'
+            assert json.loads(await box.run(fetch, FETCH, site.host))["path"] == "/page"
+            with pytest.raises(CommandFailed, match="403"):
+                await box.run(fetch, FETCH, other.host)
+            with pytest.raises(CommandFailed, match="Connection refused"):
+                await box.run('python3 -c "$1" "http://$2"', FETCH, site.host)
+
+    assert [request["x-api-key"] for request in model.requests] == ["real"]
+    assert (used, refused, other.requests) == ([site.host], [other.host], [])
+
+
+async def test_operators_command_gets_the_images_programs_and_the_hosts_authorities(box):
+    said = await printed(
+        box, 'command -v tar; git lfs version >/dev/null; echo "$PWD $WORD" >&2', env={"WORD": "hi"}
+    )
+    trusted = await box.run('grep -c "BEGIN CERTIFICATE" "$SSL_CERT_FILE"')
+
+    assert said.split() == ["/usr/bin/tar", WORKSPACE, "hi"]
+    assert await box.run("command -v tar") == f"{KIT}/bin/tar\n".encode()
+    assert int(trusted) > 0
+    with pytest.raises(CommandFailed):
+        await printed(box, "false\ntrue")
+
+
+async def test_terminal_is_a_shell_of_the_agent(box, monkeypatch):
+    ours, theirs = pty.openpty()
+    with (
+        os.fdopen(theirs, closefd=False) as keys,
+        os.fdopen(theirs, "w") as screen,
+        monkeypatch.context() as m,
+    ):
+        m.setattr(sys, "stdin", keys)
+        m.setattr(sys, "stdout", screen)
+        os.write(ours, b"test -t 0 && echo $PWD-$((6 * 7)) >~/seen; exit 3\n")
+        with anyio.fail_after(60):
+            status = await interactive.terminal(box)
+    os.close(ours)
+
+    assert (status, await box.run("cat ~/seen")) == (3, b"/workspace-42\n")
+
+
+async def test_what_a_back_end_lacks_is_declared_and_refused(box, kind):
+    assert box.backend.abilities == (set() if kind == "bubblewrap" else set(Ability))
+    if Ability.ROOT not in box.backend.abilities:
+        with pytest.raises(Refused, match="no root"):
+            await box.run("true", root=True)
+
+
+@full_container
+async def test_service_started_by_root_serves_the_agent_and_a_forwarded_port(box):
+    serve = "mkdir /srv/x; chown daemon /srv/x; cd /srv/x; echo hello >page"
+    serve += "; su daemon -s /bin/sh -c 'python3 -m http.server 8000 -b 127.0.0.1' &"
+    await printed(box, serve, root=True)
+    await box.backend.detach("box", Exec(["sh", "-c", "id -u >/srv/detached"], root=True))
+    await box.run('until python3 -c "$1" http://localhost:8000; do sleep 0.1; done', FETCH)
+
+    async with interactive.forwarding(box, 8000) as port:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"GET /page HTTP/1.0\r\n\r\n")
+        with anyio.fail_after(60):
+            assert (await reader.read()).endswith(b"\r\n\r\nhello\n")
+        writer.close()
+    assert await box.run("cat /srv/detached") == b"0\n"
+
+
+@full_container
+async def test_snapshot_keeps_every_file_and_no_secret_and_is_the_projects_own(box, connect, spec):
+    backend, secret = box.backend, "s3cret-" + os.urandom(8).hex()
+    await printed(box, "echo $TOKEN; echo made >/usr/made", env={"TOKEN": secret}, root=True)
+    await box.run(f"echo mine >{WORKSPACE}/left")
+    base = await backend.base()
+
+    await backend.snapshot("box", "k1")
+    await backend.remove("box")
+    await backend.ensure("next", ContainerSpec({}, spec.gateway, image="k1"))
+
+    later = Container(backend, "next")
+    assert await later.run(f"cd {WORKSPACE}; echo too >>left; cat /usr/made left") == (
+        b"made\nmine\ntoo\n"
+    )
+    search = "env; cat /proc/1/environ; grep -rsf - /tmp /var /etc /root /run /home; true"
+    found = await later.run(search, stdin=io.BytesIO(secret.encode()), root=True)
+    assert secret.encode() not in found
+    assert (await backend.images(), await connect("two").images()) == ({"k1"}, set())
+    await backend.remove_image("k1")
+    await backend.remove("next")
+    await backend.remove_image("k1")
+    assert (await backend.images(), await backend.base()) == (set(), base)
+    with pytest.raises(Missing):
+        await backend.ensure("last", ContainerSpec({}, image="k1"))
+
+
+@full_container
+async def test_cpu_memory_and_processes_are_limited_for_each_container_alone(box):
+    backend = box.backend
+    await backend.ensure("other", ContainerSpec({}))
+    read = "cd /sys/fs/cgroup; cat pids.max cpu.max || cat pids/pids.max cpu/cpu.cfs_quota_us"
+    assert (await box.run(read)).split()[:2] == [str(PROCESS_LIMIT).encode(), b"50000"]
+    assert not await backend.ran_out_of_memory("box")
+    assert not await backend.ran_out_of_processes("box")
+
+    with pytest.raises(CommandFailed):
+        await box.run("head -c 1G /dev/zero | tail")
+    assert await backend.ran_out_of_memory("box")
+
+    crowd = f"""
+import threading, time
+threading.stack_size(2**16)
+for _ in range({2 * PROCESS_LIMIT}):
+    threading.Thread(target=time.sleep, args=[600]).start()
+"""
+    await backend.detach("box", Exec(["python3", "-c", crowd]))
+    with anyio.fail_after(60):
+        while not await backend.ran_out_of_processes("box"):
+            await anyio.sleep(0.1)
+
+    assert not await backend.ran_out_of_memory("other")
+    assert not await backend.ran_out_of_processes("other")
+    await backend.halt("box")
+    assert await box.run("echo alive") == b"alive\n"

@@ -28,8 +28,8 @@ async def agent(upstream, folder, monkeypatch):
     route = Claude(Path(), upstream, "the-real-key").model_route
     transport = httpx.AsyncHTTPTransport(uds=SOCKET_NAME)
     async with (
-        aclosing(Gateway(route)) as gateway,
-        gateway.serving(deep),
+        aclosing(Gateway()) as gateway,
+        gateway.serving(deep, route),
         httpx.AsyncClient(transport=transport, base_url="http://localhost") as client,
     ):
         yield client
