@@ -4,7 +4,7 @@ from pathlib import Path
 
 from containers.protocol import Backend, Limits
 from runner.environment import Environment
-from runner.project import Folders
+from runner.folders import Folders
 from runner.settings.file import Settings
 
 
