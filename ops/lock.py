@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from policies.errors import SetupError
 from runner import clock
+from runner.health.disks import Reserve
 from runner.health.pulse import PULSE, SILENT
 
 _LOCK = "worker.lock"
@@ -38,6 +39,7 @@ def sole_worker(folder: Path, config: Path) -> Iterator[None]:
         first = note.read_text(errors="replace") if note.exists() else "just starting"
         raise SetupError(f"Another worker has this project ({first}). Stop it first.") from None
     try:
+        Reserve(folder).release()  # After a crash on a full disk, starting needs that room.
         note.write_text(f"pid {os.getpid()}, {config}, since {clock.now():%Y-%m-%d %H:%M} UTC")
         yield
     finally:

@@ -2,22 +2,31 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from policies.holds import Hold, Reason, Scope
+from policies.holds import Hold, Reason
 from policies.pulls import Breakage, Check, CheckState, PullFacts
 
 LAST_LINES = 25
 """Further up, a passing test may well log the very same words."""
 
+FULL_DISK, NO_DNS = "a full disk", "failing DNS"
 _OUTSIDE_CAUSES = {
-    "a full disk": r"no space left on device|disk quota exceeded|ENOSPC",
-    "failing DNS": r"could not resolve host|failure in name resolution|EAI_AGAIN|no such host",
+    FULL_DISK: r"no space left on device|disk quota exceeded|ENOSPC",
+    NO_DNS: r"could not resolve host|failure in name resolution|EAI_AGAIN|no such host",
     "a missing or wrong secret": r"authentication (?:failed|required)|401 unauthorized"
     r"|bad credentials|(?:secret|token)\b.{0,40}\b(?:is empty|not set|missing)",
     "an outside outage": r"50[234] (?:bad gateway|service unavailable|gateway time)"
     r"|toomanyrequests|connection timed out|network is unreachable",
+}
+_EMPTY_SECRET = re.compile(
+    r"\b([A-Z][A-Z0-9_]{0,60}_(?:TOKEN|SECRET|PASSWORD|AUTH|KEY))\b.{0,30}\b(?:is empty|not set)"
+)
+_NAMED = "the empty secret "
+_SYMPTOMS = {
+    Reason.LOW_DISK: {Reason.CANNOT_RUN},
+    Reason.DNS_DOWN: {Reason.CANNOT_READ, Reason.MODEL_DOWN},
 }
 _TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT\S+ ")
 _NOISE = re.compile(r"\b[0-9a-f]{7,}\b|\d+(?:\.\d+)?\s?m?s\b")
@@ -28,6 +37,8 @@ _GENERIC = re.compile(r"exit(?:ed with| ?code| status)|job failed|failure - |\*\
 def signature(check: Check, log: str) -> str:
     """What a failure has in common with others of the same cause. Empty if nothing tells."""
     ending = "\n".join([check.summary, *log.splitlines()[-LAST_LINES:]])
+    if empty := _EMPTY_SECRET.search(ending):
+        return _NAMED + empty[1]
     for cause, pattern in _OUTSIDE_CAUSES.items():
         if re.search(pattern, ending, re.IGNORECASE):
             return cause
@@ -42,19 +53,46 @@ def incidents(pulls: Iterable[PullFacts], base_checks: Iterable[Check]) -> Itera
     heads: defaultdict[Breakage, list[datetime]] = defaultdict(list)
     for facts in pulls:
         for breakage in dict.fromkeys(facts.breakages):
-            based = breakage.job in red_on_base
+            # No change to the base would mend a secret.
+            based = breakage.job in red_on_base and not breakage.signature.startswith(_NAMED)
             heads[breakage.but(signature="") if based else breakage].append(facts.head_since)
     for breakage, since in heads.items():
-        if breakage.job in red_on_base:
-            yield Hold(Reason.RED_BASE, min(since), subject=breakage.job)
-        elif len(since) > 1 and breakage.signature:
+        witnesses = len(since) + (breakage.job in red_on_base)
+        if breakage.signature and witnesses > 1:
             yield Hold(Reason.FAILING_ALIKE, min(since), None, breakage.job, breakage.signature)
+        elif breakage.job in red_on_base:
+            yield Hold(Reason.RED_BASE, min(since), subject=breakage.job)
+
+
+def explains(hold: Hold, breakage: Breakage) -> bool:
+    """Whether a failed check is put down to this incident."""
+    match hold.reason:
+        case Reason.RED_BASE:
+            return breakage.job == hold.subject
+        case Reason.FAILING_ALIKE:
+            return breakage == Breakage(hold.subject, hold.detail)
+        case Reason.DNS_DOWN if hold.subject:  # Other resolvers still answer.
+            return breakage.signature == NO_DNS
+        case Reason.DNS_DOWN | Reason.LOW_DISK | Reason.OVERLOAD:
+            return True  # Each of their symptoms looks like another bug.
+        case _:
+            return False
 
 
 def excuses(hold: Hold, facts: PullFacts) -> bool:
     """Whether this incident explains one of the pull request's red checks."""
-    return hold.scope is Scope.REPAIRS and any(
-        breakage.job == hold.subject
-        and (hold.reason is Reason.RED_BASE or breakage.signature == hold.detail)
-        for breakage in facts.breakages
-    )
+    return any(explains(hold, breakage) for breakage in facts.breakages)
+
+
+def true_causes(holds: Sequence[Hold]) -> tuple[Hold, ...]:
+    """Without those that are only symptoms of a trouble of the host."""
+    return tuple(hold for hold in holds if not any(_causes(other, hold) for other in holds))
+
+
+def _causes(cause: Hold, hold: Hold) -> bool:
+    if cause.reason not in (Reason.LOW_DISK, Reason.DNS_DOWN, Reason.OVERLOAD):
+        return False
+    if hold.reason in (Reason.RED_BASE, Reason.FAILING_ALIKE):
+        return explains(cause, Breakage(hold.subject, hold.detail))
+    partly = cause.reason is Reason.DNS_DOWN and cause.subject
+    return not partly and hold.reason in _SYMPTOMS.get(cause.reason, ())
