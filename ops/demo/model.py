@@ -1,17 +1,19 @@
-"""A scripted stand-in for the model, speaking Anthropic's Messages API on loopback."""
+"""A scripted stand-in for the model, on loopback. One script drives Claude Code and Codex alike."""
 
 import json
 import threading
 import time
 import traceback
-import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-Json = dict[str, Any]
+from ops.demo.dialects import Json, Messages, Responses
+
+_ASIDES = ("<system-reminder>", "<environment_context>", "# AGENTS.md instructions", "<skill>")
+"""What the engines themselves add to a conversation in the user's name."""
 
 
 @dataclass
@@ -30,19 +32,26 @@ class Request:
     reply_headers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.system = _text(self.body.get("system"))
-        for message in self.body["messages"]:
-            content = message["content"]
-            blocks = [{"text": content}] if isinstance(content, str) else content
-            for block in blocks if message["role"] == "user" else ():
-                if block.get("type") == "tool_result":
-                    self.outputs.append(_text(block.get("content")))
-                    self.step += 1
-                elif block.get("type") == "image":
-                    self.images += 1
-                elif not block.get("text", "").lstrip().startswith(("<system-reminder>", "[Image")):
-                    self.prompts.append(block.get("text", ""))
-                    self.step = 0
+        self.dialect = Messages() if "messages" in self.body else Responses()
+        for kind, text in self.dialect.read(self.body):
+            if kind == "output":
+                self.outputs.append(text)
+                self.step += 1
+            elif kind == "image":
+                self.images += 1
+            elif kind == "system" or text.lstrip().startswith(_ASIDES):
+                self.system += f"{text}\n"
+            elif not text.startswith("[Image"):
+                self.prompts.append(text)
+                self.step = 0
+
+    @property
+    def engine(self) -> str:
+        return self.dialect.engine
+
+    @property
+    def model(self) -> str:
+        return str(self.body["model"])
 
     @property
     def prompt(self) -> str:
@@ -50,7 +59,7 @@ class Request:
 
     @property
     def conversation(self) -> str:
-        return self.headers["x-claude-code-session-id"]
+        return self.headers[self.dialect.conversation_header]
 
     def holds(self, text: str) -> bool:
         """Whether `text` is anywhere in the request."""
@@ -64,6 +73,8 @@ class Text:
 
 @dataclass(frozen=True)
 class Tool:
+    """By Claude Code's name for it. `Bash` and `StructuredOutput` work on Codex too."""
+
     name: str
     input: Json
     halfway: Callable[[], object] | None = None
@@ -75,9 +86,17 @@ class Error:
     status: int
     message: str = "scripted error"
     headers: Mapping[str, str] = field(default_factory=dict)
+    kind: str = "api_error"
 
 
-Reply = Text | Tool | Error
+@dataclass(frozen=True)
+class UsageLimit:
+    """A subscription's window is used up until this moment, in seconds since the epoch."""
+
+    resets_at: int
+
+
+Reply = Text | Tool | Error | UsageLimit
 Script = Callable[[Request], Reply]
 
 
@@ -85,10 +104,12 @@ def shell(command: str) -> Tool:
     return Tool("Bash", {"command": command})
 
 
+def structured(**value: Any) -> Tool:
+    return Tool("StructuredOutput", value)
+
+
 def result(outcome: str, title: str, message: str, **more: Any) -> Tool:
-    return Tool(
-        "StructuredOutput", {"outcome": outcome, "title": title, "message": message, **more}
-    )
+    return structured(outcome=outcome, title=title, message=message, **more)
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -125,22 +146,28 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send_json(200, {"input_tokens": 1000}, {})
         request = Request({name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(request)
+        dialect = request.dialect
         try:
             reply = self.server.script(request)
         except Exception:
             self.server.faults.append(traceback.format_exc())
             reply = Error(400, "The script failed.")
+        if isinstance(reply, UsageLimit):
+            headers = dialect.used_up(reply.resets_at)
+            reply = Error(429, "The usage limit is reached.", headers, "usage_limit_reached")
         if isinstance(reply, Error):
-            error = {"type": "error", "error": {"type": "api_error", "message": reply.message}}
-            return self._send_json(reply.status, error, reply.headers)
-        block = _block(reply)
-        message = _message(body["model"], block)
+            error = {"type": reply.kind, "code": reply.kind, "message": reply.message}
+            return self._send_json(reply.status, {"type": "error", "error": error}, reply.headers)
+        if isinstance(reply, Text):
+            part, halfway = dialect.text(reply.text), None
+        else:
+            part, halfway = dialect.call(reply.name, reply.input), reply.halfway
         if not body.get("stream"):
-            return self._send_json(200, message, request.reply_headers)
+            return self._send_json(200, dialect.whole(request.model, part), request.reply_headers)
         self._begin(200, {"content-type": "text/event-stream", **request.reply_headers})
-        for event in _events(message, block):
-            if event["type"] == "content_block_delta" and isinstance(reply, Tool) and reply.halfway:
-                reply.halfway()
+        for n, event in enumerate(dialect.events(request.model, part)):
+            if n == 2 and halfway:
+                halfway()
             self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
         return None
 
@@ -153,47 +180,3 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_json(self, status: int, body: Json, headers: Mapping[str, str]) -> None:
         self._begin(status, {"content-type": "application/json", **headers})
         self.wfile.write(json.dumps(body).encode())
-
-
-def _text(content: str | list[Json] | None) -> str:
-    return (
-        content if isinstance(content, str) else "\n".join(b.get("text", "") for b in content or ())
-    )
-
-
-def _block(reply: Text | Tool) -> Json:
-    if isinstance(reply, Text):
-        return {"type": "text", "text": reply.text}
-    return {
-        "type": "tool_use",
-        "id": f"toolu_{uuid.uuid4().hex}",
-        "name": reply.name,
-        "input": reply.input,
-    }
-
-
-def _message(model: str, block: Json) -> Json:
-    return {
-        "id": f"msg_{uuid.uuid4().hex}",
-        "type": "message",
-        "role": "assistant",
-        "model": model,
-        "content": [block],
-        "stop_reason": "end_turn" if block["type"] == "text" else "tool_use",
-        "usage": {"input_tokens": 1000, "output_tokens": 100},
-    }
-
-
-def _events(message: Json, block: Json) -> Iterator[Json]:
-    if block["type"] == "text":
-        empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-    else:
-        empty = block | {"input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-    stop = {"stop_reason": message["stop_reason"]}
-    yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
-    yield {"type": "content_block_start", "index": 0, "content_block": empty}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": stop, "usage": message["usage"]}
-    yield {"type": "message_stop"}

@@ -1,29 +1,24 @@
 """Claude Code, driven through its stream-json interface."""
 
 import base64
-import importlib.util
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
-from pydantic import ValidationError
-
-from containers.route import GATEWAY_FOLDER, SOCKET_NAME, ModelRoute
-from policies.errors import Missing
+from containers.protocol import HOME
+from containers.route import GATEWAY_URL, ModelRoute
 from policies.holds import Hold, Reason
-from policies.result import Result
-from policies.sessions import Cause, Ending, Failed, Finished, Interrupted, Limited
-from runner.engines.protocol import Command, Progress, Prompt
-
-Json = dict[str, Any]
+from policies.sessions import Cause, Ending, Failed, Interrupted, Limited
+from policies.spending import Tokens
+from runner.engines import provider
+from runner.engines.protocol import Command, Order, Progress, Prompt
+from runner.engines.provider import Guard, Json, Provider
 
 BINARY = "/opt/cardcrew/claude"
-_MODEL_PATHS = ("/v1/messages", "/v1/messages/count_tokens")
+_RULES = ".cardcrew/rules.md"
+_SMALLEST = "claude-haiku-5-5"
 _PAUSES = {
     "authentication_failed": Reason.BAD_KEY,
     "billing_error": Reason.NO_CREDIT,
@@ -33,27 +28,18 @@ _PAUSES = {
 
 
 def find_binary() -> Path:
-    """The SDK's package is only the source of a pinned binary, and is never imported."""
-    package = importlib.util.find_spec("claude_agent_sdk")
-    binary = Path(package.origin).parent / "_bundled/claude" if package and package.origin else None
-    if binary is None or not binary.is_file():
-        raise Missing("Claude Code's binary is missing. Reinstall cardcrew on a glibc Linux.")
-    return binary
+    fix = "Claude Code's binary is missing. Reinstall cardcrew on a glibc Linux."
+    return provider.packaged("claude_agent_sdk", "_bundled/claude", fix)
 
 
 @dataclass(frozen=True)
-class Claude:
-    binary: Path
-    upstream: str
-    key: str = field(repr=False)
+class Claude(Provider):
     subscription: bool = False
-    model: str | None = None
-    max_cost_usd: float = 25
-    window_share: float = 0.8
 
-    @property
-    def account(self) -> str:
-        return sha256(f"{self.upstream} {self.key}".encode()).hexdigest()[:16]
+    name = "claude"
+    transcript_paths = (".claude/projects",)
+    version_command = (BINARY, "--version")
+    shakes_hands = False
 
     @property
     def tools(self) -> Mapping[str, Path]:
@@ -62,43 +48,48 @@ class Claude:
     @property
     def model_route(self) -> ModelRoute:
         bearer = {"authorization": f"Bearer {self.key}"}
+        guard = Guard(
+            paths=("/v1/messages", "/v1/messages/count_tokens"),
+            barred_keys=("mcp_servers", "container"),
+            passes_tool=lambda kind: (
+                kind == "custom" or (self.web_search and kind.startswith("web_search_"))
+            ),
+            fetches=_fetches,
+        )
         credentials = bearer if self.subscription else {"x-api-key": self.key}
-        return ModelRoute(self.upstream, credentials, _refusal)
+        return ModelRoute(self.upstream, credentials, guard)
 
     @property
-    def transcript_paths(self) -> Sequence[str]:
-        return (".claude/projects",)
+    def key_trial(self) -> tuple[str, Mapping[str, str], Json]:
+        headers = {"anthropic-version": "2023-06-01"}
+        headers |= {"anthropic-beta": "oauth-2025-04-20"} if self.subscription else {}
+        hello = [{"role": "user", "content": "Hi"}]
+        return "/v1/messages", headers, {"model": _SMALLEST, "max_tokens": 1, "messages": hello}
 
-    @property
-    def version_command(self) -> Sequence[str]:
-        return (BINARY, "--version")
-
-    def launch(self, rules_file: str, resume: str | None) -> Command:
+    def launch(self, order: Order) -> Command:
+        tools = "Bash,Read,Edit,Write" + (",WebSearch" if self.web_search else "")
         argv = [BINARY, "--print", "--verbose", "--replay-user-messages"]
         argv += ["--input-format=stream-json", "--output-format=stream-json"]
-        argv += ["--permission-mode=bypassPermissions", "--tools=Bash,Read,Edit,Write"]
+        argv += ["--permission-mode=bypassPermissions", f"--tools={tools}"]
         # A branch's own settings could run hooks and redirect the model's address.
         argv += ["--setting-sources=user", "--strict-mcp-config"]
-        argv += [f"--append-system-prompt-file={rules_file}", "--system-prompt-snapshot=off"]
-        argv += [f"--json-schema={json.dumps(Result.model_json_schema())}"]
-        argv += [f"--max-budget-usd={self.max_cost_usd}"]
-        argv += [f"--model={self.model}"] if self.model else []
-        argv += [f"--resume={resume}"] if resume else []
+        argv += [f"--append-system-prompt-file={HOME}/{_RULES}", "--system-prompt-snapshot=off"]
+        argv += [f"--json-schema={json.dumps(order.result_model.model_json_schema())}"]
+        argv += [f"--max-budget-usd={order.allowance_usd}", f"--model={order.model}"]
+        argv += [f"--resume={order.resume}"] if order.resume else []
         # The stand-in must be of the real credential's kind, or the wrong headers are sent.
         stand_in = "CLAUDE_CODE_OAUTH_TOKEN" if self.subscription else "ANTHROPIC_API_KEY"
         env = {
-            stand_in: "added-by-the-gateway",
-            "ANTHROPIC_BASE_URL": "http://localhost",
-            "ANTHROPIC_UNIX_SOCKET": f"{GATEWAY_FOLDER}/{SOCKET_NAME}",
+            stand_in: provider.STAND_IN_KEY,
+            "ANTHROPIC_BASE_URL": GATEWAY_URL,
             "CLAUDE_CODE_MAX_RETRIES": "4",  # About 8 s, which outlasts a restart of the worker.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
-            "LANG": "C.UTF-8",
         }
-        return Command(argv, env)
+        return Command(argv, env, {_RULES: order.rules.encode()})
 
-    def encode(self, id: str, prompt: Prompt) -> bytes:
+    def encode(self, id: str, prompt: Prompt, progress: Progress) -> bytes:
         content: list[Json] = [{"type": "text", "text": prompt.text}]
         for image in prompt.images:
             data = base64.b64encode(image.content).decode()
@@ -110,10 +101,7 @@ class Claude:
         return json.dumps(line).encode() + b"\n"
 
     def parse(self, line: bytes, progress: Progress, now: datetime) -> None:
-        # The agent can write to this stream too, so a line may have any shape.
-        with suppress(
-            ValueError, TypeError, AttributeError, OverflowError, OSError, RecursionError
-        ):
+        with provider.any_shape():
             match json.loads(line):
                 case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
                     progress.conversation = conversation
@@ -122,16 +110,14 @@ class Claude:
                     progress.ending = None  # A message during the last answer starts a new turn.
                 case {"type": "assistant", "error": str(trouble)}:
                     progress.trouble = trouble
-                case {"type": "assistant"}:
+                case {"type": "assistant", "message": dict(message)}:
                     progress.model_replied, progress.trouble = True, ""
+                    progress.unbilled[str(message["id"])] = _tokens(message["usage"])
                 case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                     progress.holds |= {hold.key: hold for hold in self._limits(info, now)}
                 case {"type": "result"} as result:
-                    # JSON can spell half a character, which no file or service would take.
-                    whole = json.dumps(result, ensure_ascii=False).encode(errors="replace")
-                    progress.ending = _ending(json.loads(whole), progress, now)
-                    spent = (result.get("model_usage_since_last_result") or {}).values()
-                    progress.cost_usd += sum(float(each.get("costUSD", 0)) for each in spent)
+                    progress.ending = _ending(provider.whole(result), progress, now)
+                    _bill(result["model_usage_since_last_result"].values(), progress)
                 case _:
                     pass
 
@@ -144,16 +130,33 @@ class Claude:
                 yield Hold(Reason.WINDOW_SHARE, now, until, name, f"{self.window_share:.0%}")
 
 
+def _tokens(usage: Json) -> Tokens:
+    fresh = usage["input_tokens"] + (usage.get("cache_creation_input_tokens") or 0)
+    cached = usage.get("cache_read_input_tokens") or 0
+    return provider.counted(fresh, cached, usage["output_tokens"])
+
+
+def _bill(models: Iterable[Json], progress: Progress) -> None:
+    """A turn's own figures take the place of the estimate."""
+    for each in models:
+        fresh = each["inputTokens"] + each["cacheCreationInputTokens"]
+        progress.billed += provider.counted(
+            fresh, each["cacheReadInputTokens"], each["outputTokens"]
+        )
+        progress.billed_usd += min(max(0, each["costUSD"]), 1e6)
+        progress.unbilled.clear()
+
+
 def _ending(result: Json, progress: Progress, now: datetime) -> Ending:
     said = str(result.get("result") or "\n".join(map(str, result.get("errors") or ())))
-    said = said[:2000]
+    said = said[: provider.EVIDENCE_LIMIT]
     if result.get("startup_failure_reason") == "resume_target_not_found":
         progress.forget = True
         return Interrupted()
     if result.get("terminal_reason") == "prompt_too_long":
         progress.forget = True
     elif result.get("subtype") == "error_max_budget_usd":
-        return Failed(Cause.COST_CAP, said)
+        return Failed(Cause.COST_CAP)
     elif result.get("terminal_reason") == "api_error":  # These come with the subtype "success".
         if result.get("api_error") == "usage_limit_reached":
             limits = (h for h in progress.holds.values() if h.reason is Reason.USAGE_LIMIT)
@@ -164,29 +167,9 @@ def _ending(result: Json, progress: Progress, now: datetime) -> Ending:
             return Limited(Hold(reason, now, detail=said))
     if result.get("is_error"):
         return Failed(Cause.ERROR, said)
-    try:
-        return Finished(Result.model_validate(result.get("structured_output")))
-    except ValidationError:
-        return Failed(Cause.NO_RESULT, said)
+    return provider.finished(result.get("structured_output"), progress, said)
 
 
-def _refusal(method: str, path: str, body: bytes) -> str | None:
-    """Only plain model calls pass. The provider could otherwise fetch any address for the agent."""
-    if method != "POST" or path not in _MODEL_PATHS:
-        return "The gateway passes only calls to the model."
-    fetches = False
-
-    def inspect(pairs: list[tuple[str, Any]]) -> Json:
-        nonlocal fetches
-        fetches |= len(dict(pairs)) < len(pairs)  # The provider might read the other duplicate.
-        source = dict(pairs).get("source")
-        fetches |= isinstance(source, dict) and source.get("type") in ("url", "file")
-        return dict(pairs)
-
-    try:
-        request = json.loads(body, object_pairs_hook=inspect)
-        fetches |= any(tool.get("type", "custom") != "custom" for tool in request.get("tools", ()))
-        fetches |= bool(request.keys() & {"mcp_servers", "container"})
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return "The gateway cannot read this request."
-    return "The gateway does not let the provider fetch or run anything." if fetches else None
+def _fetches(each: Json) -> bool:
+    source = each.get("source")
+    return isinstance(source, dict) and source.get("type") in ("url", "file")

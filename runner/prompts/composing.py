@@ -10,13 +10,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from policies.errors import Refused, ServiceError
 from policies.pulls import Check
-from policies.sessions import FixChecks, SessionSpec
+from policies.result import Result
+from policies.sessions import FixChecks, FixFindings, SessionSpec, result_model
 from policies.threads import Form, Message
 from runner import memory
 from runner.engines.protocol import Image, Prompt
 from runner.messages.rendering import say
 from runner.observe.world import World
 from runner.project import Project
+from runner.prompts import skills
 
 THREAD_BUDGET = 60_000
 MESSAGE_LIMIT = 20_000
@@ -52,19 +54,21 @@ class Composer:
     def is_ready(self, spec: SessionSpec) -> bool:
         return all(thread in self._world.messages for thread in spec.brief.threads)
 
-    async def rules(self, base: str) -> str:
-        """The repository's rules come from the base branch, which no agent can write."""
-        found = {
-            name: await self._project.mirror.read(base, name) for name in ("AGENTS.md", "CLAUDE.md")
-        }
-        return self._render(
+    async def rules(self, spec: SessionSpec, base: str) -> Prompt:
+        """The repository's rules and skills come from the base branch, which no agent can write."""
+        project = self._project
+        found = {name: await project.mirror.read(base, name) for name in ("AGENTS.md", "CLAUDE.md")}
+        known = await skills.of(project.mirror, base)
+        text = self._render(
             "rules.md",
+            may_write=spec.may_write,
+            ends_in_outcome=result_model(spec.brief.task) is Result,
             repository={cut(text, RULES_LIMIT): name for name, text in found.items() if text},
-            instructions=getattr(
-                self._project.instructions, "read", self._project.instructions.__str__
-            )(),
-            memory=memory.recall(self._project.folders.memory)[-memory.PROMPT_LIMIT :],
+            skills=known.summaries,
+            instructions=project.instructions.read(),
+            memory=memory.recall(project.folders.memory)[-memory.PROMPT_LIMIT :],
         )
+        return Prompt(text, files=known.files)
 
     async def first(self, spec: SessionSpec, resumed: bool) -> Prompt:
         brief, trust = spec.brief, self._world.trust
@@ -86,7 +90,9 @@ class Composer:
             "thread.md", messages=[*description, *history, *brief.news], notes=extras.notes
         )
         extras.files |= {"thread.md": whole.encode(), "memory.md": self._memory()}
-        checks = brief.task.checks[:CHECKS] if isinstance(brief.task, FixChecks) else ()
+        checks = (
+            brief.task.checks[:CHECKS] if isinstance(brief.task, FixChecks | FixFindings) else ()
+        )
         recent = _newest(history)
         text = self._render(
             "task.md",

@@ -15,9 +15,9 @@ OUTPUT_LIMIT = 512 * 2**20
 class Output:
     """Always read from the start, so that a new worker knows all that the last one did."""
 
-    def __init__(self, engine: Engine, changed: asyncio.Event) -> None:
+    def __init__(self, engine: Engine, progress: Progress, changed: asyncio.Event) -> None:
         self._engine, self._changed = engine, changed
-        self.progress = Progress()
+        self.progress = progress
         self.last_seen = clock.now()
 
     async def follow(self, process: Process, copy: Path) -> None:

@@ -2,35 +2,35 @@
 
 import asyncio
 import tempfile
-import uuid
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import structlog
 
 from containers.container import Container, State
-from containers.protocol import HOME, WORKSPACE, ContainerSpec
-from containers.route import GATEWAY_FOLDER
+from containers.protocol import WORKSPACE, ContainerSpec
+from containers.route import ModelRoute
 from policies.errors import Refused
 from policies.events import SessionEnded
-from policies.holds import Hold, Reason
-from policies.sessions import Cause, Ending, Failed, Finished, Interrupted, Limited
+from policies.holds import Reason
+from policies.sessions import Cause, Ending, Failed, Finished, Interrupted, result_model
+from policies.spending import Tokens
 from runner import clock
-from runner.engines.protocol import Progress
-from runner.project import Project
-from runner.prompts.composing import Composer
-from runner.sessions.output import Output
+from runner.engines.protocol import Command, Engine, Order, Prompt, tools_of
+from runner.sessions.transcript import Transcript
+from runner.sessions.watch import FIRST, Crew, Watch
 from runner.sessions.workspace import Workspace
 from runner.store import sessions
 from runner.store.tables import Launch, SessionRow, Start
 
 log = structlog.get_logger()
 
-RULES_FILE = ".cardcrew/rules.md"
-EXIT_GRACE = timedelta(seconds=5)
-"""How long an agent may live on after its result."""
-_MODEL_TROUBLES = (Reason.BAD_KEY, Reason.NO_CREDIT, Reason.THROTTLED, Reason.MODEL_DOWN)
+_UNPACK = """
+cd "$HOME"; mkdir -p screenshots
+for archive in .cardcrew/*.tar; do
+  [ ! -e "$archive" ] || { tar -xmf "$archive" || true; rm -f "$archive"; }
+done
+"""
 
 
 @dataclass(frozen=True)
@@ -38,51 +38,67 @@ class Outcome:
     event: SessionEnded
     stranded: Start | None = None
     cost_usd: float = 0
+    tokens: Tokens = field(default_factory=Tokens)
 
 
 class Session:
-    def __init__(self, project: Project, composer: Composer, base: str, row: SessionRow) -> None:
+    def __init__(self, crew: Crew, engine: Engine, base: str, row: SessionRow) -> None:
         self.row = row
-        self._project, self._composer, self._engine = project, composer, project.engine
-        self._container = Container(project.containers, row.workspace)
+        self._crew, self._project, self._engine = crew, crew.project, engine
+        self._container = Container(crew.project.containers, row.workspace)
         self._process = self._container.process(row.id)
-        self._workspace = Workspace(project, self._container, base)
-        self._changed = asyncio.Event()
-        self._launch = row.launch
+        self._workspace = Workspace(crew.project, self._container, base)
+        self._transcript = Transcript(self._workspace.folder, engine)
+        self._watch = Watch(crew, engine, row)
+        self._running = row.launch is not None
+        self.update(row)
+
+    @property
+    def model_route(self) -> ModelRoute | None:
+        """Shut while the container is being prepared, and while its work is taken out."""
+        if (route := self._engine.model_route) is None:
+            return None
+
+        def refusal(method: str, path: str, body: bytes) -> str | None:
+            return route.refusal(method, path, body) if self._running else "No session is running."
+
+        return replace(route, refusal=refusal)
 
     def update(self, row: SessionRow) -> None:
         """The job has more news for it, or no longer wants it."""
-        self.row = row
-        self._changed.set()
+        self.row.spec = row.spec
+        # Its engine may have been taken out of the settings since it began.
+        self.row.wanted = row.wanted and self.row.engine == self._engine.name
+        self._watch.nudge()
 
     async def attend(self) -> Outcome:
-        project, name = self._project, self.row.workspace
+        project, row = self._project, self.row
         self._workspace.folder.mkdir(parents=True, exist_ok=True)
         with project.store.transaction() as db:
-            stranded = sessions.stranded(db, name)
-        if stranded and name not in await project.containers.owned():
+            stranded = sessions.stranded(db, row.workspace)
+        if stranded and row.workspace not in await project.containers.owned():
             stranded = None
         state = State.ABSENT
-        if self._launch:
+        if row.launch:
             await self._ensure()
             state = await self._process.state()
-        kept = self.row.spec.checkout.kept
-        if state is State.ABSENT and not self.row.wanted:
-            return Outcome(SessionEnded(self.row.id, Interrupted(), kept), stranded)
-        if state is State.ABSENT or self._launch is None:
+        if state is State.ABSENT or row.launch is None:
+            self._running = False
+            if ending := self._watch.overspent() if row.wanted else Interrupted():
+                return Outcome(self._ended(ending), stranded)
             try:
-                self._launch = await self._start(stranded)
+                row.launch = await self._start(stranded)
             except Refused as error:
-                failure = Failed(Cause.ERROR, str(error))
-                return Outcome(SessionEnded(self.row.id, failure, kept), stranded)
+                return Outcome(self._ended(Failed(Cause.ERROR, str(error))), stranded)
         project.holds.lift(Reason.CANNOT_RUN)
-        output = Output(self._engine, self._changed)
-        ending = await self._watch(self._launch, output, state)
-        return await self._collect(self._launch, ending, output.progress)
+        self._running = True
+        ending = await self._watch.until_end(row.launch, state)
+        self._running = False
+        return await self._collect(row.launch, ending, stranded)
 
     async def _ensure(self) -> None:
-        gateway = self._project.folders.gateway(self.row.workspace)
-        spec = ContainerSpec({**self._engine.tools, GATEWAY_FOLDER: gateway})
+        tools = tools_of(self._project.engines)
+        spec = ContainerSpec(tools, gateway=self._project.folders.gateway(self.row.workspace))
         await self._project.containers.ensure(self.row.workspace, spec)
 
     async def _renew(self) -> None:
@@ -91,118 +107,73 @@ class Session:
 
     async def _start(self, stranded: Start | None) -> Launch:
         spec, workspace = self.row.spec, self._workspace
-        resume = workspace.conversation
         with tempfile.NamedTemporaryFile(dir=workspace.folder) as file:
             pack, start, refs = Path(file.name), stranded, b""
             ready = asyncio.create_task(self._ensure() if stranded else self._renew())
             try:
                 if start is None:
                     start, refs = await workspace.pack(spec.checkout, pack)
-                prompt = await self._composer.first(spec, resumed=resume is not None)
-                rules = await self._composer.rules(start.base)
+                prompt, rules = await self._first_prompt(), await self._rules(start)
             finally:
                 await ready
-            files = {**prompt.files, RULES_FILE: rules.encode()}
-            await workspace.furnish(files, spec.checkout.branch, None if stranded else (pack, refs))
+            await workspace.furnish({}, spec.checkout.branch, None if stranded else (pack, refs))
+        command = self._command(rules)
+        files = {**prompt.files, **rules.files, **command.files, **self._transcript.files}
+        await self._container.put(files, _UNPACK)
         launch = Launch(start, clock.now(), frozenset(message.key for message in spec.brief.news))
-        with self._project.store.transaction() as db:
-            db.get_one(SessionRow, self.row.number).launch = launch
-        self._launch = launch
-        command = self._engine.launch(f"{HOME}/{RULES_FILE}", resume)
-        first = self._engine.encode(str(uuid.uuid4()), prompt)
-        await self._process.spawn(command.argv, command.env, WORKSPACE, first)
-        log.info("session started", session=spec.id, task=type(spec.brief.task).__name__)
+        self._store(launch)
+        self._watch.first, first = prompt, command.greeting
+        if not self._engine.shakes_hands:
+            first += self._engine.encode(self._watch.id(FIRST), prompt, self._watch.progress)
+        self._running = True
+        await self._process.spawn(
+            command.argv, {"LANG": "C.UTF-8", **command.env}, WORKSPACE, first
+        )
+        on = {"engine": self.row.engine, "model": self.row.model}
+        log.info("session started", session=spec.id, task=type(spec.brief.task).__name__, **on)
         return launch
 
-    async def _watch(self, launch: Launch, output: Output, found: State) -> Ending:
-        copy = self._workspace.folder / f"{self.row.id}.log"
-        containers, name = self._project.containers, self.row.workspace
-        following = asyncio.create_task(output.follow(self._process, copy))
-        try:
-            stopped = await self._steer(launch, output, following)
-            if not (stopped or output.progress.ending or following.exception()):
-                stopped = await self._unexplained(found)
-            starved = not isinstance(output.progress.ending, Finished) and (
-                await containers.ran_out_of_memory(name)
-            )
-            await containers.halt(name)
-            await following  # To the very end, which may hold the conversation's id.
-        except Refused as error:
-            stopped, starved = Failed(Cause.ERROR, str(error)), False
-            await containers.halt(name)
-        finally:
-            following.cancel()
-            await asyncio.gather(following, return_exceptions=True)
-        ending = output.progress.ending or stopped or Interrupted()
-        if (
-            output.progress.ending == Interrupted()
-            and found is State.ABSENT
-            and output.progress.trouble
-        ):
-            # The gateway was there all along, so it was the provider that broke off.
-            return Limited(Hold(Reason.MODEL_DOWN, clock.now()))
-        return Failed(Cause.OUT_OF_MEMORY) if starved and isinstance(ending, Failed) else ending
+    async def _first_prompt(self) -> Prompt:
+        if self._engine.model_route is None:
+            return Prompt("")
+        resumed = self._transcript.conversation is not None
+        return await self._crew.composer.first(self.row.spec, resumed)
 
-    async def _unexplained(self, found: State) -> Ending:
-        """The output ended without a result."""
-        if found is State.VANISHED:  # With its container or its host, while nobody watched.
-            return Interrupted()
-        if await self._process.state() is State.RUNNING:
-            return Failed(Cause.ERROR, "The agent's output could no longer be read.")
-        return Failed(Cause.ERROR, await self._process.last_words() or "The agent was killed.")
+    async def _rules(self, start: Start) -> Prompt:
+        if self._engine.model_route is None:
+            return Prompt("")
+        return await self._crew.composer.rules(self.row.spec, start.base)
 
-    async def _steer(
-        self, launch: Launch, output: Output, following: asyncio.Task[None]
-    ) -> Ending | None:
-        """Until the process ends, or has to be ended. In that case, says why."""
-        agent, progress = self._project.settings.agent, output.progress
-        cap = max(launch.at + timedelta(minutes=agent.max_minutes), clock.now() + EXIT_GRACE)
-        sent, closed, lifted = set(launch.briefed), False, False
-        while not following.done():
-            if not self.row.wanted:
-                return Interrupted()
-            if progress.model_replied and not lifted:
-                self._project.holds.lift(*_MODEL_TROUBLES)
-                lifted = True
-            if progress.ending and not closed:
-                await self._process.close_input()
-                closed = True
-            for message in () if closed else self.row.spec.brief.news:
-                if message.key not in sent:
-                    id, prompt = self._id(message.key), await self._composer.aside(message)
-                    if prompt.files:
-                        await self._container.put(prompt.files)
-                    await self._process.send(id, self._engine.encode(id, prompt))
-                    sent.add(message.key)
-            patience = EXIT_GRACE if progress.ending else timedelta(minutes=agent.silent_minutes)
-            deadlines: dict[datetime, Ending] = {
-                output.last_seen + patience: Failed(Cause.SILENT, f"{agent.silent_minutes:g}"),
-                cap: Failed(Cause.TIME_CAP, f"{agent.max_minutes:g}"),
-            }
-            if clock.now() >= min(deadlines):
-                return deadlines[min(deadlines)]
-            await clock.wait(self._changed, min(deadlines))
-        return None
+    def _command(self, rules: Prompt) -> Command:
+        row, allowance = self.row, self._crew.budgets.allowance(self.row)
+        wanted, resume = result_model(row.spec.brief.task), self._transcript.conversation
+        usd = max(allowance.usd, 0.001)  # Other sessions may have spent the rest meanwhile.
+        return self._engine.launch(Order(row.model, rules.text, wanted, resume, usd))
 
-    async def _collect(self, launch: Launch, ending: Ending, progress: Progress) -> Outcome:
-        spec, workspace = self.row.spec, self._workspace
-        for hold in progress.holds.values():
+    def _store(self, launch: Launch) -> None:
+        with self._project.store.transaction() as db:
+            stored = db.get_one(SessionRow, self.row.number)
+            stored.launch, stored.engine, stored.model = launch, self.row.engine, self.row.model
+        self.row.launch = launch
+
+    async def _collect(self, launch: Launch, ending: Ending, stranded: Start | None) -> Outcome:
+        spec, workspace, watch = self.row.spec, self._workspace, self._watch
+        for hold in watch.progress.holds.values():
             if hold.reason is Reason.WINDOW_SHARE:
-                self._project.holds.place(hold)
-        await workspace.take_transcript(progress.conversation)
-        if progress.forget:
-            workspace.forget()
-        screenshots = await workspace.take_screenshots()
-        kept, stranded = spec.checkout.kept, None
-        try:
-            kept = await workspace.take_commits(launch.start, spec.checkout.branch)
-        except Refused as error:
-            stranded = launch.start
-            if isinstance(ending, Finished):
-                ending = Failed(Cause.UNUSABLE_WORK, str(error))
-        live = {m.key for m in spec.brief.news if self._id(m.key) in progress.heard}
-        event = SessionEnded(spec.id, ending, kept, launch.briefed | live, screenshots)
-        return Outcome(event, stranded, progress.cost_usd)
+                self._project.holds.place(hold.but(engine=self._engine.name))
+        live = {m.key for m in spec.brief.news if watch.id(m.key) in watch.progress.heard}
+        event = self._ended(ending).but(heard=launch.briefed | live)
+        if spec.may_write:
+            await self._transcript.take(self._container, watch.progress)
+            event, stranded = event.but(screenshots=await workspace.take_screenshots()), None
+            try:
+                kept = await workspace.take_commits(launch.start, spec.checkout.branch)
+                event = event.but(kept=kept)
+            except Refused as error:
+                stranded = launch.start
+                if isinstance(ending, Finished):
+                    event = event.but(ending=Failed(Cause.UNUSABLE_WORK, str(error)))
+        return Outcome(event, stranded, watch.cost_usd, watch.progress.tokens)
 
-    def _id(self, key: str) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self.row.id}/{key}"))
+    def _ended(self, ending: Ending) -> SessionEnded:
+        return SessionEnded(self.row.id, ending, self.row.spec.checkout.kept, model=self.row.model)

@@ -8,69 +8,91 @@ from contextlib import suppress
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from containers.container import Container
 from containers.gateway import Gateway
-from containers.protocol import CommandFailed, ContainerSpec
+from policies.engines import choose
 from policies.errors import Refused, ServiceError
 from policies.holds import Hold, Reason, Scope
 from policies.retry import Retry
-from policies.sessions import Failed, Limited
+from policies.sessions import Failed, Limited, RunCommand
 from runner import clock
+from runner.engines.protocol import Engine
+from runner.engines.shell import Shell
 from runner.observe.world import World
 from runner.project import Project
 from runner.prompts.composing import Composer
+from runner.sessions.budgets import Budgets
+from runner.sessions.probe import probe
 from runner.sessions.session import Outcome, Session
+from runner.sessions.watch import Crew
 from runner.store import inbox, sessions
 from runner.store.tables import SessionRow
 
 log = structlog.get_logger()
-
-PROBE = "probe"
-_NEEDS = """
-for program in bash git tar flock setsid; do
-  command -v $program || { echo "it has no $program." >&2; exit 1; }
-done
-"$@"
-"""
 
 
 class Supervisor:
     def __init__(
         self, project: Project, world: World, composer: Composer, acted: Callable[[str], None]
     ) -> None:
-        self._project, self._world, self._composer, self._acted = project, world, composer, acted
+        self._project, self._world, self._acted = project, world, acted
+        self._crew = Crew(project, composer, Budgets(project))
         self._attended: dict[str, tuple[Session, asyncio.Task[None]]] = {}
-        self._gateway = Gateway(project.engine.model_route)
+        self._gateway = Gateway()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._attended)
 
     def reconcile(self) -> None:
-        project = self._project
-        with project.store.transaction() as db:
+        with self._project.store.transaction() as db:
             rows = sessions.unended(db)
-        held = any(
-            h.scope is Scope.SESSIONS and h.in_force(clock.now()) for h in project.holds.all()
-        )
+        self._crew.budgets.review()
         for row in rows:
             if row.workspace in self._attended:
                 session, _ = self._attended[row.workspace]
                 if session.row.id == row.id:
                     session.update(row)
-            elif row.launch or not row.wanted or (not held and self._composer.is_ready(row.spec)):
-                session = Session(project, self._composer, self._world.base.name, row)
+            elif row.launch or not row.wanted or self._admit(row):
+                session = Session(self._crew, self._engine(row), self._world.base.name, row)
                 self._attended[row.workspace] = session, asyncio.create_task(self._attend(session))
 
+    def _admit(self, row: SessionRow) -> bool:
+        """Gives it an engine and a model, if it can start now."""
+        project, agent = self._project, self._project.settings.agent
+        holds = [hold for hold in project.holds.all() if hold.in_force(clock.now())]
+        stopping = (Scope.SESSIONS, Scope.EVERYTHING)
+        general = {hold.reason for hold in holds if hold.scope in stopping and not hold.engine}
+        if isinstance(row.spec.brief.task, RunCommand):
+            row.engine = Shell.name
+            return general <= {Reason.DAY_BUDGET}
+        if general or not self._crew.composer.is_ready(row.spec):
+            return False
+        with project.store.transaction() as db:
+            last = sessions.last_ended(db, row.workspace)
+        previous = last.spec.brief.task if last else None
+        if choice := choose(row.spec, agent.offers, agent.wishes, holds, previous):
+            row.engine, row.model = choice.engine, choice.model
+        return choice is not None
+
+    def _engine(self, row: SessionRow) -> Engine:
+        if isinstance(task := row.spec.brief.task, RunCommand):
+            return Shell(task.command)
+        engines = self._project.engines
+        return next((engine for engine in engines if engine.name == row.engine), engines[0])
+
     async def check(self) -> None:
-        """Find out now, and not card by card, whether the agent can run in these containers."""
-        containers, engine = self._project.containers, self._project.engine
-        await containers.check()
-        try:
-            await containers.ensure(PROBE, ContainerSpec(engine.tools))
-            await Container(containers, PROBE).run(_NEEDS, *engine.version_command)
-        except CommandFailed as error:
-            raise Refused(
-                f"The agent cannot run in its container: {error} {containers.advice}"
-            ) from error
-        finally:
-            await containers.remove(PROBE)
+        """Refused unless at least one engine can run."""
+        project, faults = self._project, {}
+        await project.containers.check()
+        for engine in project.engines:
+            try:
+                await probe(project.containers, engine)
+            except Refused as error:
+                faults[engine.name] = str(error)
+        if len(faults) == len(project.engines):
+            raise Refused(faults[project.engines[0].name])
+        for name, said in faults.items():
+            project.holds.place(Hold(Reason.CANNOT_START, clock.now(), detail=said, engine=name))
 
     async def sweep(self) -> None:
         """Remove containers whose work was taken out just before a worker died."""
@@ -115,9 +137,7 @@ class Supervisor:
 
     async def _run(self, session: Session) -> Outcome:
         folder = self._project.folders.gateway(session.row.workspace)
-        folder.mkdir(parents=True, exist_ok=True)
-        folder.chmod(0o755)
-        async with self._gateway.serving(folder):
+        async with self._gateway.serving(folder, model=session.model_route):
             return await session.attend()
 
     def _report(self, retry: Retry) -> None:
@@ -126,14 +146,17 @@ class Supervisor:
             self._project.holds.place(Hold(Reason.CANNOT_RUN, clock.now(), detail=reason))
 
     def _record(self, row: SessionRow, outcome: Outcome) -> None:
-        ending = outcome.event.ending
+        ending, tokens = outcome.event.ending, outcome.tokens
         if isinstance(ending, Limited):
             self._project.holds.place(ending.hold)
         with self._project.store.transaction() as db:
             row = db.get_one(SessionRow, row.number)
             row.open, row.ending, row.ended_at = False, ending, clock.now()
             row.stranded, row.cost_usd = outcome.stranded, outcome.cost_usd
+            row.input_tokens, row.output_tokens = tokens.input, tokens.output
+            row.cached_tokens = tokens.cached
             inbox.post(db, row.job, outcome.event)
+        self._crew.budgets.settle(row)
         cause = {"cause": ending.cause.value} if isinstance(ending, Failed) else {}
         log.info("session ended", session=row.id, ending=type(ending).__name__, **cause)
         self._acted(row.job)

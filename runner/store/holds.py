@@ -2,42 +2,53 @@
 
 from collections.abc import Sequence
 
-from sqlmodel import select
-
+from policies.engines import covered
 from policies.holds import Hold, Reason, renewed
+from runner import clock
 from runner.engines.protocol import Engine
+from runner.store import standing
 from runner.store.database import Store
 from runner.store.tables import HoldRow
 
+OWN = "project"
+"""In the place of an account, for the holds that concern no other worker."""
+
 
 class Holds:
-    def __init__(self, project: Store, host: Store, account: str | Sequence[Engine]) -> None:
-        account = account if isinstance(account, str) else account[0].account
-        self._project, self._host, self._account = project, host, account
-        self._own = self._read(project)  # No one else writes these.
+    def __init__(
+        self, project: Store, host: Store, engines: Sequence[Engine], name: str = ""
+    ) -> None:
+        self._project, self._host, self._name = project, host, name
+        self._accounts = {engine.name: engine.account for engine in engines}
+        self._own = self._read(project, OWN)  # No one else writes these.
 
     def all(self) -> tuple[Hold, ...]:
-        return self._own + self._read(self._host)
+        shared = self._read(self._host, standing.EVERYONE, self._name, *self._accounts.values())
+        return covered(self._own + shared, list(self._accounts), clock.now())
 
     def place(self, hold: Hold) -> None:
-        with self._store(hold.reason).transaction() as db:
-            earlier = db.get(HoldRow, (self._account, hold.key))
-            hold = renewed(hold, earlier.hold if earlier else None)
-            db.merge(HoldRow(account=self._account, key=hold.key, hold=hold))
-        self._own = self._read(self._project)
-
-    def lift(self, *reasons: Reason) -> None:
-        for hold in self.all():
-            if hold.reason in reasons:
-                with self._store(hold.reason).transaction() as db:
-                    if row := db.get(HoldRow, (self._account, hold.key)):
-                        db.delete(row)
-                self._own = self._read(self._project)
-
-    def _store(self, reason: Reason) -> Store:
-        return self._project if reason is Reason.CANNOT_RUN else self._host
-
-    def _read(self, store: Store) -> tuple[Hold, ...]:
+        store, account = self._home(hold)
         with store.transaction() as db:
-            rows = db.exec(select(HoldRow).where(HoldRow.account == self._account))
-            return tuple(row.hold for row in rows)
+            earlier = db.get(HoldRow, (account, hold.key))
+            hold = renewed(hold, earlier.hold if earlier else None)
+            db.merge(HoldRow(account=account, key=hold.key, hold=hold))
+        self._own = self._read(self._project, OWN)
+
+    def lift(self, *reasons: Reason, engine: str = "") -> None:
+        for hold in self.all():
+            if hold.reason in reasons and hold.engine == engine:
+                store, account = self._home(hold)
+                with store.transaction() as db:
+                    if row := db.get(HoldRow, (account, hold.key)):
+                        db.delete(row)
+                self._own = self._read(self._project, OWN)
+
+    def _home(self, hold: Hold) -> tuple[Store, str]:
+        if hold.engine in self._accounts and hold.reason is not Reason.CANNOT_START:
+            return self._host, self._accounts[hold.engine]
+        return self._project, OWN
+
+    def _read(self, store: Store, *accounts: str) -> tuple[Hold, ...]:
+        with store.transaction() as db:
+            holds = standing.holds(db, *accounts)
+        return tuple(hold for hold in holds if hold.engine in ("", *self._accounts))

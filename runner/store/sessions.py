@@ -1,10 +1,11 @@
 """Sessions, from wanted to ended."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
-from policies.sessions import SessionSpec
+from policies.sessions import Cause, Failed, SessionSpec
 from runner.store.tables import SessionRow, Start
 
 
@@ -30,3 +31,22 @@ def last_ended(db: Session, workspace: str) -> SessionRow | None:
 def stranded(db: Session, workspace: str) -> Start | None:
     last = last_ended(db, workspace)
     return last.stranded if last else None
+
+
+def spent_since(db: Session, moment: datetime) -> float:
+    """By the sessions that ended after that."""
+    query = select(func.total(SessionRow.cost_usd)).where(col(SessionRow.ended_at) > moment)
+    return float(db.exec(query).one())
+
+
+def spent_by(db: Session, job: str, start: datetime) -> float:
+    """Of the budget that was the job's at `start`. Each time one runs out, the next begins."""
+    columns = col(SessionRow.ended_at), col(SessionRow.ending), col(SessionRow.cost_usd)
+    rows = db.exec(select(*columns).where(SessionRow.job == job)).all()
+    spent = 0.0
+    for at, ending, cost in sorted(
+        (row for row in rows if row[0]), key=lambda row: row[0] or start
+    ):
+        ran_out = isinstance(ending, Failed) and ending.cause is Cause.CARD_BUDGET
+        spent = 0 if ran_out and at and at < start else spent + cost
+    return spent

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ops.demo.model import Error, shell
+from ops.demo.model import Error, UsageLimit, shell
 from tests.rigs.agent import COMMIT, PULL_REQUEST, answer
 from tests.rigs.story import MODEL_KEY
 
@@ -14,12 +14,6 @@ DIE = shell("kill -9 $PPID")
 
 def subscribe(story):
     story.worker.env["CLAUDE_CODE_OAUTH_TOKEN"] = story.worker.env.pop("ANTHROPIC_API_KEY")
-
-
-def usage_limit(seconds):
-    reset = str(int(time.time()) + seconds)
-    headers = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
-    return Error(429, headers={LIMITS + name: value for name, value in headers.items()})
 
 
 def test_error_gets_one_retry_in_the_same_session(story):
@@ -101,7 +95,7 @@ def test_usage_limit_pauses_every_worker_on_the_account_while_merging_goes_on(st
         subscribe(each)
         each.start()
     ready = story.open_pull("Ready")
-    story.agent.on("Limited", COMMIT, lambda request: usage_limit(40))
+    story.agent.on("Limited", COMMIT, lambda request: UsageLimit(int(time.time()) + 40))
     story.agent.on("Go on with the card", PULL_REQUEST)
 
     card = story.card("Limited")

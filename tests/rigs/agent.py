@@ -67,3 +67,13 @@ class Agent:
     def release_all(self):
         for pause in self._pauses:
             pause.release()
+
+
+def use_engine(story, engine, subscription=False, **agent):
+    """The story's one script then drives that engine, and the fallback if there is one."""
+    env = story.worker.env
+    env |= {"OPENAI_BASE_URL": f"{story.model.url}/v1", "OPENAI_API_KEY": env["ANTHROPIC_API_KEY"]}
+    if subscription:
+        env["CLAUDE_CODE_OAUTH_TOKEN"] = env.pop("ANTHROPIC_API_KEY")
+    story.settings.setdefault("agent", {}).update(engine=engine, **agent)
+    return story
