@@ -18,6 +18,7 @@ OPERATOR_PATIENCE = timedelta(minutes=1)
 class Verb(StrEnum):
     REVIEW = "Review"
     RE_REVIEW = "Re-review"
+    UPDATE = "Update"
     ANSWER = "Answer"
     MERGE = "Merge"
     FINISH = "Finish"
@@ -57,8 +58,12 @@ class Action(Value):
         """Such as "Re-review #41"."""
         if self.subject:
             return f"{self.verb} {self.subject.ref}"
-        holds = (each.hold for each in self.reasons if isinstance(each, b.OnHold))
-        return f"{self.verb} {next(holds).reason.replace('_', ' ')}"
+        return f"{self.verb} {self.hold.reason.replace('_', ' ')}"
+
+    @property
+    def hold(self) -> Hold:
+        """Of an action without a subject."""
+        return next(each.hold for each in self.reasons if isinstance(each, b.OnHold))
 
     @property
     def who(self) -> tuple[str, ...]:
@@ -119,20 +124,21 @@ def _for_item(item: Item, now: datetime) -> Iterator[Action]:
     elif item.is_agents_turn:
         return
     elif reviews := item.waits_on(b.Party.REVIEWER):
-        yield _review(action(Verb.REVIEW, reviews), reviews, item.subject.pushed)
+        yield _review(action(Verb.REVIEW, reviews), reviews, item.subject)
     elif item.holds:  # An incident is one action, however many checks it turns red.
         return
     elif (checks := item.waits_on(b.Party.CI)) and now - checks[0].since > CI_SILENCE:
         yield action(Verb.CHECK_CI, checks)
 
 
-def _review(action: Action, waits: list[Wait], pushed: datetime | None) -> Action:
+def _review(action: Action, waits: list[Wait], pull: Subject) -> Action:
     again = [wait for wait in waits if not isinstance(wait.blocker, b.NeedsApproval)]
     if not again:
         return action
     # After a request for changes, the reviewer's turn comes with the push that answers it.
-    since = max(again[0].since, pushed or again[0].since)
-    return action.but(verb=Verb.RE_REVIEW, since=since, reasons=tuple(w.blocker for w in again))
+    since = max(again[0].since, pull.pushed or again[0].since)
+    verb = Verb.UPDATE if pull.authors_turn else Verb.RE_REVIEW
+    return action.but(verb=verb, since=since, reasons=tuple(w.blocker for w in again))
 
 
 def _count(items: Sequence[Item]) -> Unblocks:

@@ -5,6 +5,7 @@ from datetime import datetime
 from hashlib import sha256
 
 from policies.actions import Action
+from policies.health.findings import Finding
 from policies.holds import Hold
 from policies.overview import Item, chains, drawing
 from policies.value import Value
@@ -15,8 +16,6 @@ LONGEST_TITLE = 60
 
 
 class Vital(Value):
-    """One check of the host's health."""
-
     name: str
     status: str
     detail: str
@@ -29,7 +28,7 @@ class Briefing(Value):
     omitted: int = 0
     chains: str = ""
     alerts: tuple[Hold, ...] = ()
-    health: tuple[Vital, ...] = ()
+    health: tuple[Finding, ...] = ()
 
     @property
     def substance(self) -> str:
@@ -53,7 +52,7 @@ def brief(
     items: Sequence[Item],
     actions: Sequence[Action],
     alerts: Iterable[Hold],
-    health: Iterable[Vital],
+    health: Iterable[Finding],
     now: datetime,
 ) -> Briefing:
     lines = list(_chain_lines(items))

@@ -30,6 +30,8 @@ class Subject(Value):
     needs: tuple[Thread, ...] = ()
     approved: bool = False
     pushed: datetime | None = None
+    authors_turn: bool = False
+    """It is a person's, and they have not pushed since changes were requested."""
 
     @property
     def ref(self) -> str:
@@ -51,6 +53,19 @@ class Wait(Value):
     blocker: b.Blocker
     since: datetime
 
+    @property
+    def on(self) -> str:
+        """On whom, by name where that is known."""
+        if isinstance(self.blocker, CHAINED):
+            return "other work"
+        who = getattr(self.blocker, "who", "") if self.blocker.on is b.Party.REVIEWER else ""
+        return who or self.blocker.on.value
+
+    @property
+    def is_on_people(self) -> bool:
+        machines = (b.Party.CI, b.Party.WORKER)
+        return self.blocker.on not in machines and not isinstance(self.blocker, CHAINED)
+
 
 class Survey(Value):
     """What the worker leaves on record, so that a report needs to ask no service."""
@@ -64,8 +79,8 @@ class Stage(StrEnum):
 
     APPROVED = "approved"
     IN_REVIEW = "in review"
-    QUESTION = "question"
-    OPEN = "open"
+    QUESTION = "with a question"
+    OPEN = "not approved"
     WITH_WORKER = "with the worker"
     WITH_PEOPLE = "not with the worker"
 
@@ -169,7 +184,8 @@ class Link(NamedTuple):
 
 def chains(all: Iterable[Item]) -> Iterator[Link]:
     """Each item in a chain once, under the last of those that it needs. Long chains come first."""
-    linked = [item for item in all if item.needs or item.needed_by]
+    shown = dict.fromkeys(all)
+    linked = [item for item in shown if item.needs or any(e in shown for e in item.needed_by)]
     roots = sorted((item for item in linked if not item.needs), key=lambda r: -len(above([r])))
     drawn: set[Item] = set()
     for start in (*roots, *linked):  # What the roots do not reach is in a cycle, or above one.
@@ -179,7 +195,7 @@ def chains(all: Iterable[Item]) -> Iterator[Link]:
             if item not in drawn:
                 drawn.add(item)
                 yield link
-                ready = (each for each in item.needed_by if drawn.issuperset(each.needs))
+                ready = (e for e in item.needed_by if e in shown and drawn.issuperset(e.needs))
                 stack += reversed([Link(each, depth + 1, item) for each in ready])
 
 

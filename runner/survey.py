@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from policies.actions import actions
 from policies.briefing import brief
 from policies.cards import Card, Dependency
-from policies.holds import Hold
+from policies.holds import Hold, Scope
 from policies.jobs.alerts import AlertFacts
 from policies.jobs.work import Work
 from policies.overview import Subject, Survey, items
@@ -16,12 +16,13 @@ from policies.pulls import PullFacts, PullState
 from policies.threads import Thread
 from runner.observe.world import World
 from runner.project import Project
-from runner.store import blockers, seen
+from runner.store import blockers, health, seen
 from runner.store.jobs import Jobs
 from runner.store.reading import MERGED, OPENED, SURVEY
 from runner.store.tables import HistoryRow
 
 _JSON = TypeAdapter(Survey)
+_OF_THE_REPOSITORY = (Scope.REPAIRS, Scope.MERGING)
 
 
 class Surveyor:
@@ -34,7 +35,7 @@ class Surveyor:
         """Unless the world is `complete`, what it lacks stays as it was recorded."""
         earlier = {subject.thread: subject for subject in self._recorded.subjects}
         with self._project.store.transaction() as db:
-            waits = blockers.waits(db)
+            waits, checkup = blockers.waits(db), seen.get(db, health.CHECKUP_KEY)
             still = {wait.thread for wait in waits} if complete else earlier.keys()
             subjects = {t: s for t, s in earlier.items() if t in still and not self._is_read(t)}
             subjects |= {subject.thread: subject for subject in self._subjects()}
@@ -44,9 +45,12 @@ class Surveyor:
                 seen.put(db, SURVEY, _JSON.dump_json(survey).decode())
                 db.add_all(self._history(earlier, now))
         self._recorded = survey
+        findings = health.checkup.validate_json(checkup).findings if checkup else ()
+        if not self._project.settings.board.host_alerts:
+            holds, findings = tuple(h for h in holds if h.scope in _OF_THE_REPOSITORY), ()
         found = items(survey.subjects, waits)
         alerts = [hold for hold in holds if hold.deserves_alert(now)]
-        briefing = brief(found, actions(found, holds, now), alerts, (), now)
+        briefing = brief(found, actions(found, holds, now), alerts, findings, now)
         return AlertFacts(briefing, reachable=self._world.outage is None)
 
     def _is_read(self, thread: Thread) -> bool:
@@ -96,14 +100,17 @@ class Surveyor:
         row = self._jobs.awake.get(owners.get(thread, ""))
         stack = row.state.stack if row and isinstance(row.state, Work) else None
         messages = self._world.messages.get(thread)
+        latest = {review.who: review for review in pull.reviews}.values()
+        objected = {r.commit for r in latest if not r.approves and r.dismissed_by is None}
         return Subject(
             thread,
             pull.title or (messages[0].title if messages else ""),
             pull.url,
             row.name if row else "",
             needs=(Thread("pull", stack.pull),) if stack else (),
-            approved=any(verdict.review.approves for verdict in facts.verdicts),
+            approved=any(review.approves for review in latest),
             pushed=facts.head_since,
+            authors_turn=pull.head in objected and self._world.trust.me not in pull.authors,
         )
 
 

@@ -48,6 +48,5 @@ def since(db: Session, subject: Thread) -> dict[Blocker, datetime]:
 
 
 def waits(db: Session) -> list[Wait]:
-    query = select(BlockerRow.subject, BlockerRow.blocker, BlockerRow.since)
-    rows = db.exec(query.order_by(col(BlockerRow.id)))
-    return [Wait(thread_named(subject), blocker, since) for subject, blocker, since in rows]
+    rows = db.exec(select(BlockerRow).order_by(col(BlockerRow.id)))
+    return [Wait(thread_named(row.subject), row.blocker, row.since) for row in rows]
