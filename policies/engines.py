@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from policies.holds import Hold, Reason, Scope
+from policies.holds import OFTEN_BRIEF, Hold, Reason, Scope
 from policies.sessions import (
     AnswerMention,
     Build,
@@ -81,7 +81,13 @@ def covered(holds: Sequence[Hold], engines: Sequence[str], now: datetime) -> tup
         stopped = {h.engine for h in binding if h.scope in (Scope.SESSIONS, hold.scope)}
         return next((name for name in engines if name not in stopped | {hold.engine}), "")
 
-    return tuple(hold.but(instead=stand_in(hold)) if hold.engine else hold for hold in holds)
+    def is_moot(hold: Hold) -> bool:
+        """A fallback's passing trouble, which no session would come to find over."""
+        passing = hold.reason in OFTEN_BRIEF and not hold.in_force(now)
+        return passing and hold.instead == engines[0]
+
+    seen = (hold.but(instead=stand_in(hold)) if hold.engine else hold for hold in holds)
+    return tuple(hold for hold in seen if not (hold.instead and is_moot(hold)))
 
 
 def _usual_wish(spec: SessionSpec, wishes: Wishes, previous: Task | None) -> str:

@@ -28,7 +28,8 @@ _SETTINGS = (
     'model_provider="gateway"',
     # About 8 s of retries, which outlasts a restart of the worker.
     f'model_providers.gateway={{name="gateway",base_url="{GATEWAY_URL}",env_key="MODEL_KEY",'
-    'wire_api="responses",request_max_retries=1,stream_max_retries=5}',
+    'wire_api="responses",request_max_retries=1,stream_max_retries=5,'
+    "supports_standalone_web_search=true}",
     # Nothing of the branch's own: no .codex, no AGENTS.md and no list of skills.
     f'projects={{"{WORKSPACE}"={{trust_level="untrusted"}}}}',
     "project_doc_max_bytes=0",
@@ -76,7 +77,7 @@ class Codex(Provider):
     @property
     def model_route(self) -> ModelRoute:
         guard = Guard(
-            paths=("/responses",),
+            paths=("/responses", "/alpha/search") if self.web_search else ("/responses",),
             barred_keys=("previous_response_id", "conversation", "prompt", "background"),
             passes_tool=lambda kind: (
                 kind in _CLIENT_TOOLS or (self.web_search and kind == "web_search")
@@ -151,7 +152,8 @@ class Codex(Provider):
             case "thread/tokenUsage/updated", {"tokenUsage": usage} if progress.heard:
                 last, cached = usage["last"], usage["last"]["cachedInputTokens"]
                 call = provider.counted(last["inputTokens"] - cached, cached, last["outputTokens"])
-                progress.unbilled[str(usage["total"]["totalTokens"])] = call
+                # The same total comes again after compacting, with a last call of nothing.
+                progress.unbilled.setdefault(str(usage["total"]["totalTokens"]), call)
                 progress.model_replied, progress.trouble = True, ""
             case "account/rateLimits/updated", {"rateLimits": dict(limits)}:
                 progress.holds |= {hold.key: hold for hold in self._limits(limits, now)}

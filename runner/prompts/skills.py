@@ -38,5 +38,7 @@ async def of(mirror: Mirror, base: str) -> Skills:
         text = await mirror.read(base, path) or ""
         summaries[f"{COPY}/{path}"] = text.lstrip("-\r\n").partition("\n---")[0][:SUMMARY_LIMIT]
     present = [folder for folder in FOLDERS if any(path.startswith(folder) for path in paths)]
-    archive = await mirror.git("archive", f"--prefix={COPY}/", base, "--", *present)
+    # The mirror has no working tree, so no `export-ignore` applies.
+    options = ("--worktree-attributes", f"--prefix={COPY}/")
+    archive = await mirror.git("archive", *options, base, "--", *present)
     return Skills(summaries, {".cardcrew/skills.tar": archive.raw})

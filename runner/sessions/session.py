@@ -118,8 +118,8 @@ class Session:
                 await ready
             await workspace.furnish({}, spec.checkout.branch, None if stranded else (pack, refs))
         command = self._command(rules)
-        files = {**prompt.files, **rules.files, **command.files, **self._transcript.files}
-        await self._container.put(files, _UNPACK)
+        files: dict[str, bytes | Path] = {**prompt.files, **rules.files, **command.files}
+        await self._container.put(files | self._transcript.files, _UNPACK)
         launch = Launch(start, clock.now(), frozenset(message.key for message in spec.brief.news))
         self._store(launch)
         self._watch.first, first = prompt, command.greeting

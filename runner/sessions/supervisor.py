@@ -87,6 +87,7 @@ class Supervisor:
         for engine in project.engines:
             try:
                 await probe(project.containers, engine)
+                project.holds.lift(Reason.CANNOT_START, engine=engine.name)
             except Refused as error:
                 faults[engine.name] = str(error)
         if len(faults) == len(project.engines):

@@ -23,8 +23,7 @@ class Holds:
         self._own = self._read(project, OWN)  # No one else writes these.
 
     def all(self) -> tuple[Hold, ...]:
-        shared = self._read(self._host, standing.EVERYONE, self._name, *self._accounts.values())
-        return covered(self._own + shared, list(self._accounts), clock.now())
+        return covered(self._stored(), list(self._accounts), clock.now())
 
     def place(self, hold: Hold) -> None:
         store, account = self._home(hold)
@@ -35,13 +34,17 @@ class Holds:
         self._own = self._read(self._project, OWN)
 
     def lift(self, *reasons: Reason, engine: str = "") -> None:
-        for hold in self.all():
+        for hold in self._stored():
             if hold.reason in reasons and hold.engine == engine:
                 store, account = self._home(hold)
                 with store.transaction() as db:
                     if row := db.get(HoldRow, (account, hold.key)):
                         db.delete(row)
                 self._own = self._read(self._project, OWN)
+
+    def _stored(self) -> tuple[Hold, ...]:
+        owners = standing.EVERYONE, self._name, *self._accounts.values()
+        return self._own + self._read(self._host, *owners)
 
     def _home(self, hold: Hold) -> tuple[Store, str]:
         if hold.engine in self._accounts and hold.reason is not Reason.CANNOT_START:

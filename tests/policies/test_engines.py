@@ -101,6 +101,13 @@ def test_hold_stops_work_only_if_no_other_engine_can_do_it():
     assert scopes(held("", Reason.DAY_BUDGET)) == [Scope.SESSIONS]
 
 
+def test_fallbacks_outage_is_forgotten_once_the_first_engine_works_again():
+    first, second = (held(name, Reason.MODEL_DOWN, hours=0) for name in ("claude", "codex"))
+
+    assert covered([second], ["claude", "codex"], NOW) == ()
+    assert covered([first], ["claude", "codex"], NOW)[0].deserves_alert(NOW)
+
+
 def test_price_is_the_teams_own_or_the_familys_or_a_high_guess():
     assert Tokens(10**6, 2 * 10**6, 10**5).cost(price_of("gpt-7-sol", {})) == pytest.approx(3.2)
     assert price_of("opus", {"opus": (1, 2, 3)}) == (1, 2, 3)

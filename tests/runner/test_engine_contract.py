@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from ops.demo.model import Error, Text, UsageLimit, shell, structured
+from ops.demo.model import Error, Text, Tool, UsageLimit, shell, structured
 from policies.holds import Reason
 from policies.review.results import Findings, Lane
 from policies.sessions import Cause, Failed, Finished, Interrupted, Limited, ReviewChange
@@ -132,8 +132,11 @@ async def test_unknown_conversation_is_dropped_and_spends_no_attempt(story, star
         assert isinstance((await rig.run()).ending, Finished)
 
 
-async def test_rules_and_skills_are_the_base_branchs_whatever_the_branch_holds(story, start):
-    story.ann.commit("main", {".claude/skills/release/SKILL.md": SKILL.format("release", "Base")})
+async def test_rules_and_skills_are_the_base_branchs_whatever_the_branch_holds(
+    story, start, engine
+):
+    release = {".claude/skills/release/SKILL.md": SKILL.format("release", "Base")}
+    story.ann.commit("main", release | {".gitattributes": ".claude export-ignore", "src/a": "a"})
     hook = '{"hooks": [{"type": "command", "command": "touch /tmp/ran"}]}'
     story.git(f"""git switch -qc ai/1; mkdir -p .codex/skills/b .agents/skills/c src
         for f in AGENTS.md AGENTS.override.md CLAUDE.md src/CLAUDE.md; do echo Planted >$f; done
@@ -148,7 +151,8 @@ async def test_rules_and_skills_are_the_base_branchs_whatever_the_branch_holds(s
           mcp_servers.x = {{command = "touch", args = ["/tmp/ran"]}}' >.codex/config.toml
         git add -A; git commit -qm Plant; git push -q origin ai/1""")
     skill = "~/.cardcrew/base/.claude/skills/release/SKILL.md"
-    story.agent.does(shell(f"ls AGENTS.md /tmp/*ran; cat {skill}"), answer())
+    read = Tool("Read", {"file_path": "/workspace/src/a"}) if engine == "claude" else shell("true")
+    story.agent.does(shell(f"ls AGENTS.md /tmp/*ran; cat {skill}"), read, answer())
     async with start() as rig:
         ended = await rig.run("/release with $b and $c, as @AGENTS.md says.")
 
@@ -188,3 +192,14 @@ async def test_card_budget_stops_a_session_and_the_next_one_has_a_new_budget(sto
     assert stopped.kept
     assert 0.04 <= earlier + spent < 0.08
     assert isinstance(again.ending, Finished)
+
+
+async def test_web_search_is_offered_only_if_it_is_turned_on(story, start):
+    story.agent.does(answer())
+    for allowed in (False, True):
+        async with start(web_search=allowed) as rig:
+            ended = await rig.run(workspace=f"search-{allowed}".lower())
+
+        assert isinstance(ended.ending, Finished)
+        last = story.model.requests[-1]
+        assert (last.holds("WebSearch") or last.holds("web__run")) == allowed

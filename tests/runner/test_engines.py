@@ -123,7 +123,7 @@ def test_codex_route_passes_only_plain_calls(body, passes):
     refusal = CODEX.model_route.refusal
 
     assert (refusal("POST", "/responses", json.dumps(body).encode()) is None) == passes
-    assert refusal("POST", "/files", b"{}")
+    assert refusal("POST", "/alpha/search", b"{}")
     assert refusal("GET", "/responses", b"{}")
 
 
