@@ -4,6 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -26,13 +27,18 @@ def read_text(path: Path, fix: str) -> str:
 def load_settings(path: Path) -> Settings:
     text = read_text(path, 'Create it with [board] and url = "…", or pass --config FILE.')
     try:
-        return Settings.model_validate({"board": {}} | tomllib.loads(text))
+        return validate_settings(tomllib.loads(text), str(path))
     except tomllib.TOMLDecodeError as error:
         raise SetupError(f"{path} is not valid TOML: {error}. Mend that line.") from error
+
+
+def validate_settings(sections: dict[str, Any], source: str) -> Settings:
+    try:
+        return Settings.model_validate({"board": {}} | sections)
     except ValidationError as error:
         # A misspelt key also shows as a missing one, so it goes first.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise SetupError(f"{path}: {_settings_problem(first)}") from None
+        raise SetupError(f"{source}: {_settings_problem(first)}") from None
 
 
 def env_file(settings_path: Path) -> Path:

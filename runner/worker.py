@@ -2,13 +2,18 @@
 
 import asyncio
 from collections.abc import Iterable
+from datetime import timedelta
 
 import structlog
 
+from policies.errors import ServiceError
 from policies.retry import Retry
 from policies.threads import Thread
 from runner import clock
 from runner.driver import Driver
+from runner.health import draining
+from runner.health.pulse import Pulse
+from runner.health.watch import Watch
 from runner.observe.observer import Observer
 from runner.observe.reader import first_look
 from runner.outbox.actions import Actions
@@ -20,17 +25,21 @@ from runner.store.jobs import Jobs
 
 log = structlog.get_logger()
 
+SWEEP_EVERY = timedelta(minutes=5)
+
 
 class Worker:
     def __init__(self, project: Project, observer: Observer, jobs: Jobs) -> None:
-        self._observer, self._jobs = observer, jobs
+        self._project, self._observer, self._jobs = project, observer, jobs
         self._nudge = asyncio.Event()
         self._news = True
         self._driver = Driver(project, observer, jobs)
         actions = Actions(project, observer.world, self._driver.may_land)
         self._sender = Sender(project, actions, self._acted)
         composer = Composer(project, observer.world)
-        self._supervisor = Supervisor(project, observer.world, composer, self._acted)
+        self._supervisor = Supervisor(project, observer.world, composer, self._session_ended)
+        self._watch = Watch(project, observer.world, self._supervisor.sweep)
+        self._pulse = Pulse(project.folders.root, clock.now())
 
     @classmethod
     async def start(cls, project: Project) -> "Worker":
@@ -43,35 +52,65 @@ class Worker:
         worker = cls(project, observer, jobs)
         await worker._supervisor.check()
         await worker._supervisor.sweep()
+        await worker._watch.start()
         log.info("watching", board=project.settings.board.url, bot=world.trust.me)
         return worker
 
     async def run(self) -> None:
         """Until cancelled. Sessions go on in their containers, for the next worker to pick up."""
         retry: Retry | None = None
+        housekeeping = asyncio.create_task(self._keep_house())
         try:
             while True:
                 try:
                     await self._tick()
-                    wake, look = self._driver.next_wake, self._observer.next_look
+                    times = self._driver.next_wake, self._observer.next_look, self._pulse.due
                 except Exception as error:  # Such as a full disk. Nothing was half done.
                     if retry is None:
                         log.exception("cannot go on for now")
                     retry, self._news = clock.after_outage(retry, error), True
+                    self._watch.suspect()
                     await clock.sleep(retry.until)
                 else:
                     retry = None
-                    await clock.wait(self._nudge, min(look, wake) if wake else look)
+                    await clock.wait(self._nudge, min(filter(None, times)))
         finally:
+            housekeeping.cancel()
             await self._sender.aclose()
             await self._supervisor.aclose()
+            await asyncio.wait([housekeeping])
+            self._watch.close()
 
     async def _tick(self) -> None:
+        await self._watch.check_if_suspect()  # First, since the look may need the room it makes.
         news, self._news = self._news, False
         if await self._observer.look() or news or self._driver.is_due():
+            await self._watch.check_if_suspect()
             self._driver.advance()
             self._sender.send_pending()
             self._supervisor.reconcile()
+            draining.note(self._project, self._jobs, self._supervisor.busy)
+        self._pulse.beat(clock.now())
+
+    async def _keep_house(self) -> None:
+        """Beside the loop, which must not wait for a dead resolver."""
+        swept = clock.now()
+        while True:
+            await asyncio.sleep(self._project.settings.health.seconds)
+            if await self._watch.check():
+                self._news = True
+                self._nudge.set()
+            if clock.now() - swept > SWEEP_EVERY and not self._supervisor.busy:
+                swept = clock.now()
+                try:
+                    await self._supervisor.sweep()
+                except Exception as error:
+                    unexpected = not isinstance(error, ServiceError)
+                    log.warning("cannot sweep", reason=str(error), exc_info=unexpected)
+
+    def _session_ended(self, job: str) -> None:
+        self._watch.suspect()
+        self._acted(job)
 
     def _acted(self, job: str, threads: Iterable[Thread] = ()) -> None:
         """A write or a session of this job has ended, so what is known of it is out of date."""

@@ -64,6 +64,6 @@ class Examiner:
         return [
             settings.board.url,
             settings.repo.url or settings.board.url,
-            *(engine.model_route.upstream for engine in self.engines),
+            *(route.upstream for engine in self.engines if (route := engine.model_route)),
             *(f"https://{host}" for host in settings.container.allow_hosts),
         ]

@@ -1,0 +1,91 @@
+"""Each service's part in `init` and `doctor`."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from boards.gitea import address as gitea
+from boards.gitea import guide as gitea_guide
+from boards.guide import Account, Guide
+from boards.jira import address as jira
+from ops.wiring.services import BoardAddress, RepoAddress, addresses, required
+from policies.errors import SetupError
+from runner.environment import Environment
+from runner.settings.file import Settings
+
+
+@dataclass(frozen=True)
+class Location:
+    """What an address from the browser says about a project."""
+
+    board_url: str
+    repo_url: str | None
+    seek_board: bool = False
+    """It names only a repository, and `board_url` stands in until the guide has found one."""
+    hosted: bool = False
+    """The board is on a service where it is often someone else's."""
+
+
+def locate(url: str, repo_url: str | None) -> Location:
+    """It asks no service."""
+    try:
+        if jira.parse(url):
+            return Location(url, repo_url, hosted=True)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+    with suppress(ValueError):
+        if gitea.parse(url, None).board_owner:
+            return Location(url, repo_url)
+    if "/-/projects/" in url:
+        return Location(url, repo_url)
+    try:
+        repo = gitea.parse_repo(url.partition("?")[0].rstrip("/").removesuffix("/projects"))
+    except ValueError:
+        raise SetupError(
+            f"{url} is no board and no repository. Open one, and copy its address."
+        ) from None
+    return Location(f"{repo.repo_url}/labels", repo_url, seek_board=True)
+
+
+def accounts(settings: Settings) -> Iterator[Account]:
+    for address in dict.fromkeys(addresses(settings)):
+        match address:
+            case gitea.Address():
+                yield gitea_guide.account(address)
+
+
+@asynccontextmanager
+async def guides(
+    settings: Settings, environment: Environment, seek_board: bool = False
+) -> AsyncIterator[list[Guide]]:
+    """One for each service, the forge's last."""
+    on_board, on_forge = addresses(settings)
+    async with AsyncExitStack() as stack:
+        yield [
+            await stack.enter_async_context(
+                _guide(address, settings, environment, address is on_forge, seek_board)
+            )
+            for address in dict.fromkeys((on_board, on_forge))
+        ]
+
+
+def _guide(
+    address: BoardAddress | RepoAddress,
+    settings: Settings,
+    environment: Environment,
+    is_forge: bool,
+    seek_board: bool,
+) -> AbstractAsyncContextManager[Guide]:
+    match address:
+        case gitea.Address():
+            password = environment.gitea_password
+            return gitea_guide.open_guide(
+                address,
+                required(environment.gitea_token, "GITEA_TOKEN"),
+                password.get_secret_value() if password else None,
+                settings.board.columns.names,
+                is_forge,
+                seek_board,
+            )
+        case _:
+            raise SetupError("`init` and `doctor` do not know this service.")
