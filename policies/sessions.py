@@ -93,6 +93,7 @@ class Cause(StrEnum):
     COST_CAP = "cost_cap"
     CARD_BUDGET = "card_budget"
     OUT_OF_MEMORY = "out_of_memory"
+    OUT_OF_PROCESSES = "out_of_processes"
     DIVERGED = "diverged"
     SECRET = "secret"
     UNUSABLE_WORK = "unusable_work"

@@ -7,7 +7,7 @@ from typing import Any
 from policies import dependencies, gate, routing
 from policies.blockers import AgentAtWork, Blocker, Unreachable
 from policies.holds import Hold, Reason
-from policies.incidents import incidents
+from policies.incidents import incidents, true_causes
 from policies.jobs import card, upkeep
 from policies.jobs.card import CardFacts
 from policies.jobs.mention import MentionFacts
@@ -56,7 +56,7 @@ class Facts:
     def all_holds(self) -> tuple[Hold, ...]:
         """Also the queue's own, and those that are between two tries."""
         halt = self.queue_state.halt
-        return (*self._troubles, halt) if halt else self._troubles
+        return true_causes((*self._troubles, halt) if halt else self._troubles)
 
     def card(self, work: Work, turn: bool = False) -> CardFacts:
         world, key = self._world, work.home.id

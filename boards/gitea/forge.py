@@ -23,7 +23,7 @@ _METHODS = {
     MergeMethod.MERGE: ("merge", "allow_merge_commits"),
     MergeMethod.SQUASH: ("squash", "allow_squash_merge"),
 }
-_COLOURS = {
+COLOURS = {
     Label.NEEDS_REVIEW: "#c5def5",
     Label.REVIEWING: "#5319e7",
     Label.NEEDS_INFO: "#d876e3",
@@ -84,7 +84,7 @@ class GiteaForge:
     async def labelled(self) -> frozenset[str]:
         # As issues they come without the git work that Gitea does for each pull request.
         pulls = await self._api.all(f"{self._api.repo}/issues", type="pulls", state="open")
-        ours = (p for p in pulls if any(label["name"] in _COLOURS for label in p["labels"]))
+        ours = (p for p in pulls if any(label["name"] in COLOURS for label in p["labels"]))
         return frozenset(str(pull["number"]) for pull in ours)
 
     def pull_ref(self, pull: str) -> str:
@@ -132,7 +132,7 @@ class GiteaForge:
         if label:
             await self._api.write("POST", path, {"labels": [await self._label_id(label)]})
         for shown in await self._api.get(path):
-            if shown["name"] in _COLOURS and shown["name"] != label:
+            if shown["name"] in COLOURS and shown["name"] != label:
                 await self._api.write("DELETE", f"{path}/{shown['id']}")
 
     async def merge(self, pull: str, head: str, method: MergeMethod) -> None:
@@ -208,7 +208,7 @@ class GiteaForge:
         async with self._labelling:  # Gitea would accept two labels of one name.
             path = f"{self._api.repo}/labels"
             known = (each for each in await self._api.all(path) if each["name"] == label)
-            body = {"name": label, "color": _COLOURS[label], "exclusive": True}
+            body = {"name": label, "color": COLOURS[label], "exclusive": True}
             return int((next(known, None) or await self._api.write("POST", path, body))["id"])
 
 

@@ -43,8 +43,8 @@ class Mirror:
         await self.git("config", "core.fsync", "committed")  # Kept work must outlast a power cut.
         await self.fetch()
 
-    async def fetch(self, refspec: str = "+refs/heads/*:refs/remotes/origin/*") -> None:
-        options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head")
+    async def fetch(self, refspec: str = "+refs/heads/*:refs/remotes/origin/*", *more: str) -> None:
+        options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", *more)
         async with self._fetching:
             try:
                 await self.git("fetch", *options, "--", self.remote.url, refspec, env=self._online)

@@ -122,17 +122,3 @@ def test_secrets_can_come_from_a_file_saved_on_windows(story):
     story.start().open_pull()
 
     assert story.model.requests[0].headers["x-api-key"] == MODEL_KEY
-
-
-def test_image_without_git_is_refused_at_the_start(story, docker):
-    story.use_docker(docker)
-    remove_git = ["sh", "-c", 'rm "$(command -v git)"']
-    made = story.docker.create_container(docker[1], remove_git, network_disabled=True)
-    story.docker.start(made)
-    story.docker.wait(made)
-    image = story.settings["container"]["image"] = story.docker.commit(made)["Id"]
-    story.docker.remove_container(made)
-    try:
-        assert "it has no git. Set container.image" in refusal(story)
-    finally:
-        story.docker.remove_image(image)

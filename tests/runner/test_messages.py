@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from policies import blockers as b
 from policies import notices as n
 from policies.actions import Action, Verb
-from policies.briefing import Vital
+from policies.health import findings
 from policies.holds import Hold, Reason
 from policies.overview import Subject
 from policies.result import Result
@@ -42,7 +42,7 @@ FIELDS = {
     "at": NOW,
     "actions": (Action(Verb.UNBLOCK, Subject(HOME, NASTY, NASTY), NOW, (b.WrongBase(NASTY),)),),
     "alerts": (Hold(Reason.BAD_KEY, NOW, detail=NASTY),),
-    "health": (Vital(NASTY, "problem", NASTY, fine=False),),
+    "health": (findings.problem(NASTY, NASTY),),
     "delicate": (NASTY,),
 }
 
