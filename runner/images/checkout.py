@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from containers.container import Container
@@ -10,6 +10,7 @@ from containers.protocol import WORKSPACE
 from runner.git import lfs
 from runner.git.mirror import Mirror
 from runner.git.submodules import Part, Submodules
+from runner.images.record import Built
 
 SUBMODULE_LIST = ".git/cardcrew-submodules"
 _CARGO = ".cardcrew/cargo"
@@ -53,13 +54,6 @@ while [ $# -gt 0 ]; do
 done
 rm -rf "$cargo"
 """
-EXCLUDE_UNTRACKED = f"""
-cd {WORKSPACE}; mkdir -p .git/info
-git ls-files -z --others --directory --no-empty-directory | tr '\\n\\0' '?\\n' |
-  sed 's/[][*\\\\ ]/\\\\&/g; s|^|/|' >.git/info/found
-cat .git/info/found >>.git/info/exclude; rm .git/info/found
-"""
-"""What lies in the checkout now is not the agent's, and stays out of its commits."""
 
 
 @dataclass(frozen=True)
@@ -71,17 +65,19 @@ class Cargo:
     gaps: list[str]
     """A sentence for each thing that could not be had."""
 
-    async def deliver(self, container: Container, branch: str, then: str = "") -> None:
+    async def deliver(self, container: Container, branch: str) -> None:
         top, *below = self.parts
         bot = top.mirror.remote
         args = [word for p in below for word in (p.parent, p.path, p.name, p.mirror.remote.url)]
-        await container.put(self.files, _CHECK_OUT + then, bot.name, bot.email, branch, *args)
+        await container.put(self.files, _CHECK_OUT, bot.name, bot.email, branch, *args)
 
 
 async def gather(
-    submodules: Submodules, top: Part, refs: Mapping[str, str], have: str | None, folder: Path
+    submodules: Submodules, top: Part, refs: Mapping[str, str], image: Built | None, folder: Path
 ) -> Cargo:
-    """The packs are written to `folder`. They leave out the history of `have`."""
+    """The packs are written to `folder`. They leave out what the container's image has."""
+    have = image.commit if image and await top.mirror.has(image.commit) else None
+    top = replace(top, present=have if image and image.whole else None)
     packing = asyncio.create_task(_pack(top.mirror, refs.values(), have, folder / "0"))
     try:
         below, gaps = await submodules.below(top)

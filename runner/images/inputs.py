@@ -17,18 +17,26 @@ _INPUT = re.compile(rf"{_LOCK_FILES}|\.gitmodules")
 _REQUIREMENTS_FOLDER = re.compile(r"(^|/)requirements/[^/]+\.(txt|in)$")
 
 
-async def digest(mirror: Mirror, commit: str, setup: str) -> str:
-    """Of the lock files at any depth, the submodules' commits, and the files that `setup` names."""
-    named = {word.removeprefix("./") for word in re.findall(r"[\w./+@-]+", setup)}
-    named |= {"Makefile"} if "make" in named else set()
-    found = sha256()
-    for entry in (await mirror.git("ls-tree", "-r", "-z", commit)).text.split("\0"):
+class Inputs:
+    """The lock files at any depth, the submodules' commits, and the files that `setup` names."""
+
+    def __init__(self, mirror: Mirror, setup: str) -> None:
+        self._mirror, self._last = mirror, ("", "")
+        self._named = {word.removeprefix("./") for word in re.findall(r"[\w./+@-]+", setup)}
+        self._named |= {"Makefile"} if "make" in self._named else set()
+
+    async def digest(self, commit: str) -> str:
+        if self._last[0] != commit:
+            tree = (await self._mirror.git("ls-tree", "-r", "-z", commit)).text.split("\0")
+            listed = "\0".join(filter(self._counts, tree))
+            self._last = commit, sha256(listed.encode()).hexdigest()
+        return self._last[1]
+
+    def _counts(self, entry: str) -> bool:
         path = entry.partition("\t")[2]
-        if (
+        return bool(
             entry.startswith("160000")
-            or path in named
+            or path in self._named
             or _INPUT.fullmatch(path.rpartition("/")[2])
             or _REQUIREMENTS_FOLDER.search(path)
-        ):
-            found.update(f"{entry}\0".encode())
-    return found.hexdigest()
+        )

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from policies.value import Value
-from runner.project import Folders
+from runner.folders import Folders
 
 
 class Built(Value):

@@ -1,5 +1,6 @@
-"""Moving code, transcripts and screenshots into a container and out of it."""
+"""Taking commits, LFS objects and screenshots out of a container."""
 
+import asyncio
 import io
 import re
 import tarfile
@@ -13,21 +14,17 @@ from containers.container import Container
 from containers.protocol import WORKSPACE
 from policies.errors import Refused, Unavailable
 from policies.sessions import Checkout, Kept
-from runner.git import intake
+from runner.git import intake, lfs
+from runner.images.checkout import SUBMODULE_LIST
 from runner.project import Project
 from runner.settings.repo import CI_PATHS
 from runner.store.tables import Start
 
 PACK_LIMIT = 256 * 2**20
-TRANSCRIPT_LIMIT = 256 * 2**20
+LFS_LIMIT = 2**30
 SCREENSHOT_LIMIT = 10 * 2**20
 SCREENSHOTS = 10
 
-_RESTORE = """
-cd "$HOME"; mkdir -p screenshots
-[ ! -e .cardcrew/transcript.tar ] || { tar -xmf .cardcrew/transcript.tar || true; }
-rm -f .cardcrew/transcript.tar
-"""
 _CHECK_OUT = f"""
 git config --global user.name "$1"; git config --global user.email "$2"
 cd {WORKSPACE}; git init -q -b "$3"
@@ -36,7 +33,25 @@ git update-ref --stdin <"$HOME/.cardcrew/refs"; git reset -q --hard
 """
 _COMMIT_THE_REST = f"""
 set -e; cd {WORKSPACE}; rm -f .git/index.lock
-git() {{ command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false "$@"; }}
+git() {{ # An image has git judge files by their size and time alone, which can miss a move.
+  command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false \\
+    -c core.checkStat=default -c core.trustCTime=true "$@"
+}}
+submodules() {{
+  [ ! -s {SUBMODULE_LIST} ] || while IFS= read -r path; do
+    [ ! -e "./$path/.git" ] || "$@" "$path"
+  done <{SUBMODULE_LIST}
+}}
+untouched() {{
+  git -C "./$1" diff --quiet --ignore-submodules HEAD &&
+    [ -z "$(git -C "./$1" rev-list -1 HEAD --not --remotes)" ] && return
+  echo "The submodule $1 was changed inside, which cannot be pushed. Undo that." >&2; exit 1
+}}
+pin() {{ # A merge leaves a submodule's files behind, and adding them would undo it.
+  printf '0 %s\\t%s\\0' "$(git rev-parse HEAD | tr 1-9a-f 0)" "$1"
+  git --literal-pathspecs ls-files -sz -- "$1"
+}}
+submodules untouched
 # Halfway through a rebase, HEAD lacks commits that the branch still has.
 [ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || git rebase --abort >&2
 if git rev-parse -q --verify "refs/heads/$1" >/dev/null && ! git merge-base --is-ancestor "$1" HEAD
@@ -47,11 +62,15 @@ then # The agent went to another commit. Neither its work there nor the branch's
     echo "HEAD and the branch $1 each have commits that the other lacks." >&2; exit 1
   fi
 fi
-git add -A
+submodules pin >.git/pins; git add -A; git update-index -z --index-info <.git/pins
 if ! git diff --cached --quiet || [ -e .git/MERGE_HEAD ]; then
   git commit -q -m "Add work that was left uncommitted" >&2
 fi
-git rev-parse HEAD
+git rev-parse HEAD; [ ! -d .git/lfs/objects ] || echo lfs
+"""
+_LFS_OBJECTS = f"""
+cd {WORKSPACE}/.git/lfs/objects
+while read -r path; do [ ! -f "$path" ] || echo "$path"; done | tar -chf - -T -
 """
 _PACK = f'cd {WORKSPACE} && printf "%s\\n" "$@" | git pack-objects -q --revs --stdout'
 _SCREENSHOTS = """
@@ -66,15 +85,6 @@ class Workspace:
         self._project, self._container, self._base = project, container, base
         self._mirror = project.mirror
         self.folder = project.folders.workspace(container.name)
-        self._transcript = self.folder / "transcript.tar"
-        self._conversation = self.folder / "conversation"
-
-    @property
-    def conversation(self) -> str | None:
-        """The id to resume with, if its transcript is still here."""
-        if self._transcript.exists() and self._conversation.exists():
-            return self._conversation.read_text()
-        return None
 
     async def pack(self, checkout: Checkout, into: Path) -> tuple[Start, bytes]:
         """Write the history that a session needs. Returns where it starts, and its refs."""
@@ -104,18 +114,16 @@ class Workspace:
     ) -> None:
         """Without `history`, the checkout that the container already has is left as it is."""
         given: dict[str, bytes | Path] = dict(files)
-        if self.conversation:
-            given[".cardcrew/transcript.tar"] = self._transcript
         if history:
             given[".cardcrew/pack"], given[".cardcrew/refs"] = history
-        script, bot = _RESTORE + (_CHECK_OUT if history else ""), self._mirror.remote
+        script, bot = _CHECK_OUT if history else "", self._mirror.remote
         await self._container.put(given, script, bot.name, bot.email, branch)
 
     async def take_commits(self, start: Start, branch: str) -> Kept | None:
         """Refused if they cannot be had, or cannot be used."""
         container, mirror = self._container, self._mirror
         said = await container.run(_COMMIT_THE_REST, branch, self._base)
-        head = said.decode(errors="replace").strip()
+        head, _, has_lfs = said.decode(errors="replace").strip().partition("\n")
         if not re.fullmatch(r"[0-9a-f]{40,64}", head):
             raise Refused("The checkout has no usable HEAD.")
         if not await mirror.has(head):
@@ -131,29 +139,18 @@ class Workspace:
         guarded = (*CI_PATHS, *self._project.settings.repo.guarded_paths)
         kept = await intake.describe(mirror, head, start.root, branch, start.base, guarded)
         if kept:
+            if has_lfs:
+                await self._take_lfs_objects(kept.commit)
             await mirror.keep(container.name, kept.commit)
         return kept
 
-    async def take_transcript(self, conversation: str | None) -> None:
-        """It stays an archive that the host never opens."""
-        if conversation is None:
-            return
-        new = self._transcript.with_suffix(".new")
-        paths = self._project.engine.transcript_paths
-        try:
-            with new.open("wb") as archive:
-                await self._container.copy(
-                    archive, TRANSCRIPT_LIMIT, 'cd && tar -cf - "$@"', *paths
-                )
-            new.replace(self._transcript)
-            self._conversation.write_text(conversation, errors="replace")
-        except Refused:
-            self.forget()
-        finally:
-            new.unlink(missing_ok=True)
-
-    def forget(self) -> None:
-        self._transcript.unlink(missing_ok=True)
+    async def _take_lfs_objects(self, commit: str) -> None:
+        if ids := await lfs.lacking(self._mirror, commit):
+            wanted = io.BytesIO("".join(f"{lfs.place(id)}\n" for id in ids).encode())
+            with tempfile.TemporaryFile(dir=self.folder) as archive:
+                await self._container.copy(archive, LFS_LIMIT, _LFS_OBJECTS, stdin=wanted)
+                archive.seek(0)
+                await asyncio.to_thread(lfs.take, self._mirror, archive, ids)
 
     async def take_screenshots(self) -> tuple[str, ...]:
         archive, names = io.BytesIO(), []

@@ -1,0 +1,95 @@
+"""Running the operator's own commands, `setup` and `start`, and making the agent their heir."""
+
+import asyncio
+import re
+import shlex
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
+
+from containers import interior
+from containers.container import Container
+from containers.protocol import AGENT_ID, HOME, WORKSPACE, CommandFailed, Exec
+from policies.errors import Refused
+from runner.environment import Secrets
+
+START_SECONDS = 120
+LAST_LINES = 30
+LINE_LIMIT = 2**16
+
+_AS_AGENT = f'as_agent() {{ {shlex.join(interior.argv(Exec([])))} "$@"; }}; export -f as_agent; '
+_HAND_OVER = f"""
+find {HOME} {WORKSPACE} -xdev -ignore_readdir_race \\( -uid 0 -o -nouser \\) \\
+  -exec chown -fh {AGENT_ID}:{AGENT_ID} {{}} + || true
+"""
+_EXCLUDE_UNTRACKED = f"""
+set -e; cd {WORKSPACE}; mkdir -p .git/info
+git ls-files -z --others --directory --no-empty-directory | tr '\\n\\0' '?\\n' |
+  sed 's/[][*\\\\ ]/\\\\&/g; s|^|/|' >.git/info/found
+cat .git/info/found >>.git/info/exclude; rm .git/info/found
+"""
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+async def run(
+    container: Container,
+    command: str,
+    seconds: float,
+    secrets: Secrets,
+    env: Mapping[str, str] | None = None,
+    heard: Callable[[str], object] = lambda line: None,
+) -> None:
+    """As root, but in the agent's home. Refused, with its last lines, unless it succeeds."""
+    last: deque[str] = deque(maxlen=LAST_LINES)
+    # Output is passed on line by line, so a secret of several lines must be found that way.
+    hidden = [
+        Secrets({name: line}) for name, v in secrets.values.items() for line in v.splitlines()
+    ]
+
+    def hear(raw: bytes) -> None:
+        line = _COLOURS.sub("", raw.decode(errors="replace"))
+        for each in hidden:
+            line = each.redact(line)
+        if line.strip():
+            last.append(line[:300])
+            heard(line)
+
+    output = container.stream(_AS_AGENT + command, env={"HOME": HOME, **(env or {})}, root=True)
+    pending = b""
+    try:
+        async with asyncio.timeout(seconds), aclosing(output):
+            async for chunk in output:
+                *lines, pending = re.split(rb"[\r\n]", pending[:LINE_LIMIT] + chunk)
+                for line in lines:
+                    hear(line)
+        return hear(pending)
+    except CommandFailed as failure:
+        ending = f"It ended with status {failure.status}."
+        if await container.backend.ran_out_of_memory(container.name):
+            ending = "It ran out of memory (container.memory)."
+    except TimeoutError:
+        ending = f"It had not ended after {seconds / 60:g} minutes."
+    hear(pending)
+    raise Refused("\n".join([*last, ending]))
+
+
+async def hand_over(container: Container) -> None:
+    await container.run(_HAND_OVER, root=True)
+
+
+async def exclude_untracked(container: Container) -> None:
+    """What lies in the checkout now is not the agent's, and stays out of its commits."""
+    await container.run(_EXCLUDE_UNTRACKED)
+
+
+async def start(container: Container, command: str, secrets: Secrets, fresh: bool) -> str | None:
+    """Bring up the services, or say why not. The branch may be to blame, so nothing stops."""
+    failure = None
+    try:
+        await run(container, command, START_SECONDS, secrets)
+    except Refused as error:
+        failure = str(error)
+    await hand_over(container)
+    if fresh:
+        await exclude_untracked(container)
+    return failure
