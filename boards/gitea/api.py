@@ -18,10 +18,6 @@ def login(user: Json | None) -> str:
     return str(user["login"]).lower() if user else ""
 
 
-def checked(reply: httpx.Response) -> httpx.Response:
-    return Api(Address("http://gitea", ""), "").checked(reply)
-
-
 class Api(Http):
     service = "Gitea"
 

@@ -45,6 +45,13 @@ class Web:
             reply = await self._send("POST", path, **options)
         self._api.checked(reply)
 
+    async def submit(self, path: str, form: dict[str, Any]) -> None:
+        """A form that Gitea answers with a redirect, and that must not be sent twice."""
+        await self._sign_in()
+        reply = await self._send("POST", path, data=form)
+        if reply.status_code != 303:
+            self._api.checked(reply)
+
     @asynccontextmanager
     async def stream(self, path: str) -> AsyncIterator[httpx.Response]:
         await self._sign_in()

@@ -4,10 +4,10 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from hashlib import sha256
-from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
+from boards.bitbucket import address as bitbucket
 from boards.gitea import address as gitea
 from boards.jira import address as jira
 from boards.pairing import pair
@@ -16,15 +16,18 @@ from policies.errors import SetupError
 from runner.environment import Environment
 from runner.settings.file import Settings
 
+JIRA_POLL = 5
+"""Seconds between polls unless `poll.seconds` is set: each is a search on a shared server."""
+
 BoardAddress = gitea.Address | jira.Address
-RepoAddress = gitea.Address
+RepoAddress = gitea.Address | bitbucket.Address
 
 
 def addresses(settings: Settings) -> tuple[BoardAddress, RepoAddress]:
     """The same one twice if one service holds both. It asks no service."""
     board_url, repo_url = settings.board.url, settings.repo.url
     try:
-        hosted = _hosted_repo(repo_url) if repo_url else None
+        hosted = bitbucket.parse(repo_url) if repo_url else None
         if board := jira.parse(board_url):
             if repo_url is None:
                 raise ValueError("A Jira board has no repository of its own. Set repo.url.")
@@ -55,6 +58,8 @@ async def services(
         match on_forge:
             case gitea.Address():
                 board, forge = await enter(_gitea(on_forge, settings, environment))
+            case bitbucket.Address():
+                forge = await enter(_bitbucket(on_forge, settings, environment))
         match on_board:
             case _ if on_board is on_forge:
                 yield board, forge
@@ -62,21 +67,15 @@ async def services(
                 board, _ = await enter(_gitea(on_board, settings, environment))
                 yield pair(board, "gitea", forge)
             case jira.Address():
-                yield pair(await enter(_jira(on_board, settings, environment)), "jira", forge)
+                yield pair(await enter(_jira(on_board, settings, environment)), jira.REALM, forge)
 
 
-def required(secret: SecretStr | None, name: str) -> str:
-    if secret is None:
+def required(secret: SecretStr | str | None, name: str) -> str:
+    if not secret:
         raise SetupError(
             f"{name} is not set. Set it in the environment, or in .env beside the settings."
         )
-    return secret.get_secret_value()
-
-
-def _hosted_repo(url: str) -> RepoAddress | None:
-    if urlsplit(url).hostname == "bitbucket.org":
-        raise ValueError("repo.url is on Bitbucket, which has no adapter yet.")
-    return None
+    return secret if isinstance(secret, str) else secret.get_secret_value()
 
 
 def _gitea(
@@ -97,4 +96,43 @@ def _gitea(
 def _jira(
     address: jira.Address, settings: Settings, environment: Environment
 ) -> AbstractAsyncContextManager[Board]:
-    raise SetupError("board.url is on Jira, which has no adapter yet.")
+    from boards.budget import Budget
+    from boards.jira.api import Account
+    from boards.jira.layout import Options
+
+    try:
+        from boards.jira.connect import connect
+    except ModuleNotFoundError:
+        raise SetupError("Jira needs an extra. Install cardcrew[jira].") from None
+
+    token, board = required(environment.jira_token, "JIRA_TOKEN"), settings.board
+    email = required(environment.jira_email, "JIRA_EMAIL") if address.cloud else None
+    owner = f"{address.site} {email or token}"
+    return connect(
+        address,
+        Account(token, email, environment.jira_gateway_url),
+        Budget(environment.state_dir / "budgets", "Jira", owner, project_id(settings)),
+        Options(
+            addresses(settings)[1].repo,
+            board.columns.names,
+            board.filter,
+            board.blocking_link,
+            board.via,
+            settings.poll.seconds if "seconds" in settings.poll.model_fields_set else JIRA_POLL,
+        ),
+    )
+
+
+def _bitbucket(
+    address: bitbucket.Address, settings: Settings, environment: Environment
+) -> AbstractAsyncContextManager[Forge]:
+    from boards.bitbucket.connect import connect
+
+    return connect(
+        address,
+        required(environment.bitbucket_email, "BITBUCKET_EMAIL"),
+        required(environment.bitbucket_token, "BITBUCKET_TOKEN"),
+        environment.state_dir / "budgets",
+        settings.repo.base,
+        settings.poll.requests_per_hour,
+    )

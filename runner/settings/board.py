@@ -42,10 +42,6 @@ class Board(Section):
         default=(),
         description="Statuses that a card may pass through when the workflow has no direct route.",
     )
-    restricted_comments: bool = Field(
-        default=False,
-        description="Let comments that only a role or group may see reach the agent.",
-    )
     host_alerts: bool = Field(
         default=True,
         description="Show alerts about this host and the model's usage on the board.",
@@ -92,4 +88,10 @@ class Poll(Section):
     )
     quiet_after_minutes: float = Field(
         default=10, ge=0, le=10_000, description="The length of that spell."
+    )
+    requests_per_hour: int | None = Field(
+        default=None,
+        ge=100,
+        description="On a service that rations requests, the most that all workers on the bot's "
+        "account may make. Unset, nine tenths of what it allows. Polling takes about a third.",
     )
