@@ -19,6 +19,7 @@ from runner.messages.rendering import say
 from runner.observe.world import World
 from runner.project import Project
 from runner.prompts import skills
+from runner.sessions.preparing import Prepared
 
 THREAD_BUDGET = 60_000
 MESSAGE_LIMIT = 20_000
@@ -54,13 +55,14 @@ class Composer:
     def is_ready(self, spec: SessionSpec) -> bool:
         return all(thread in self._world.messages for thread in spec.brief.threads)
 
-    async def rules(self, spec: SessionSpec, base: str) -> Prompt:
+    async def rules(self, spec: SessionSpec, place: Prepared) -> Prompt:
         """The repository's rules and skills come from the base branch, which no agent can write."""
-        project = self._project
+        project, base = self._project, place.start.base
         found = {name: await project.mirror.read(base, name) for name in ("AGENTS.md", "CLAUDE.md")}
         known = await skills.of(project.mirror, base)
         text = self._render(
             "rules.md",
+            place=place,
             may_write=spec.may_write,
             ends_in_outcome=result_model(spec.brief.task) is Result,
             repository={cut(text, RULES_LIMIT): name for name, text in found.items() if text},

@@ -1,7 +1,6 @@
 """One session, from wherever it stands to its ending. A restart simply does this again."""
 
 import asyncio
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,6 +16,8 @@ from policies.sessions import Cause, Ending, Failed, Finished, Interrupted, resu
 from policies.spending import Tokens
 from runner import clock
 from runner.engines.protocol import Command, Engine, Order, Prompt, tools_of
+from runner.images.keeper import NotReady
+from runner.sessions.preparing import Prepared, Preparer
 from runner.sessions.transcript import Transcript
 from runner.sessions.watch import FIRST, Crew, Watch
 from runner.sessions.workspace import Workspace
@@ -47,6 +48,9 @@ class Session:
         self._crew, self._project, self._engine = crew, crew.project, engine
         self._container = Container(crew.project.containers, row.workspace)
         self._process = self._container.process(row.id)
+        gateway = crew.project.folders.gateway(row.workspace)
+        self._needs = ContainerSpec(tools_of(crew.project.engines), gateway)
+        self._preparer = Preparer(crew.project, crew.images, self._container, base)
         self._workspace = Workspace(crew.project, self._container, base)
         self._transcript = Transcript(self._workspace.folder, engine)
         self._watch = Watch(crew, engine, row)
@@ -80,7 +84,7 @@ class Session:
             stranded = None
         state = State.ABSENT
         if row.launch:
-            await self._ensure()
+            await project.containers.ensure(row.workspace, self._needs)
             state = await self._process.state()
         if state is State.ABSENT or row.launch is None:
             self._running = False
@@ -88,6 +92,8 @@ class Session:
                 return Outcome(self._ended(ending), stranded)
             try:
                 row.launch = await self._start(stranded)
+            except NotReady:
+                return Outcome(self._ended(Interrupted()), stranded)
             except Refused as error:
                 return Outcome(self._ended(Failed(Cause.ERROR, str(error))), stranded)
         project.holds.lift(Reason.CANNOT_RUN)
@@ -96,27 +102,15 @@ class Session:
         self._running = False
         return await self._collect(row.launch, ending, stranded)
 
-    async def _ensure(self) -> None:
-        tools = tools_of(self._project.engines)
-        spec = ContainerSpec(tools, gateway=self._project.folders.gateway(self.row.workspace))
-        await self._project.containers.ensure(self.row.workspace, spec)
-
-    async def _renew(self) -> None:
-        await self._project.containers.remove(self.row.workspace)
-        await self._ensure()
-
     async def _start(self, stranded: Start | None) -> Launch:
-        spec, workspace = self.row.spec, self._workspace
-        with tempfile.NamedTemporaryFile(dir=workspace.folder) as file:
-            pack, start, refs = Path(file.name), stranded, b""
-            ready = asyncio.create_task(self._ensure() if stranded else self._renew())
-            try:
-                if start is None:
-                    start, refs = await workspace.pack(spec.checkout, pack)
-                prompt, rules = await self._first_prompt(), await self._rules(start)
-            finally:
-                await ready
-            await workspace.furnish({}, spec.checkout.branch, None if stranded else (pack, refs))
+        spec = self.row.spec
+        composing = asyncio.create_task(self._first_prompt())
+        try:
+            place = await self._preparer.prepare(self._needs, spec.checkout, stranded)
+            start, prompt, rules = place.start, await composing, await self._rules(place)
+        finally:
+            composing.cancel()
+            await asyncio.gather(composing, return_exceptions=True)
         command = self._command(rules)
         files: dict[str, bytes | Path] = {**prompt.files, **rules.files, **command.files}
         await self._container.put(files | self._transcript.files, _UNPACK)
@@ -139,10 +133,10 @@ class Session:
         resumed = self._transcript.conversation is not None
         return await self._crew.composer.first(self.row.spec, resumed)
 
-    async def _rules(self, start: Start) -> Prompt:
+    async def _rules(self, place: Prepared) -> Prompt:
         if self._engine.model_route is None:
             return Prompt("")
-        return await self._crew.composer.rules(self.row.spec, start.base)
+        return await self._crew.composer.rules(self.row.spec, place)
 
     def _command(self, rules: Prompt) -> Command:
         row, allowance = self.row, self._crew.budgets.allowance(self.row)

@@ -17,6 +17,7 @@ from policies.sessions import Failed, Limited, RunCommand
 from runner import clock
 from runner.engines.protocol import Engine
 from runner.engines.shell import Shell
+from runner.images.keeper import Images
 from runner.observe.world import World
 from runner.project import Project
 from runner.prompts.composing import Composer
@@ -35,7 +36,8 @@ class Supervisor:
         self, project: Project, world: World, composer: Composer, acted: Callable[[str], None]
     ) -> None:
         self._project, self._world, self._acted = project, world, acted
-        self._crew = Crew(project, composer, Budgets(project))
+        self._images = Images(project, changed=lambda: acted(""))
+        self._crew = Crew(project, composer, Budgets(project), self._images)
         self._attended: dict[str, tuple[Session, asyncio.Task[None]]] = {}
         self._gateway = Gateway()
 
@@ -47,6 +49,7 @@ class Supervisor:
         with self._project.store.transaction() as db:
             rows = sessions.unended(db)
         self._crew.budgets.review()
+        self._images.reconcile(self._world.base)
         for row in rows:
             if row.workspace in self._attended:
                 session, _ = self._attended[row.workspace]
@@ -83,6 +86,7 @@ class Supervisor:
     async def check(self) -> None:
         """Refused unless at least one engine can run."""
         project, faults = self._project, {}
+        self._images.builder.check()
         await project.containers.check()
         for engine in project.engines:
             try:
@@ -109,6 +113,7 @@ class Supervisor:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await self._images.aclose()
         await self._gateway.aclose()
 
     async def _attend(self, session: Session) -> None:
@@ -138,7 +143,7 @@ class Supervisor:
 
     async def _run(self, session: Session) -> Outcome:
         folder = self._project.folders.gateway(session.row.workspace)
-        async with self._gateway.serving(folder, model=session.model_route):
+        async with self._gateway.serving(folder, session.model_route, self._images.hosts):
             return await session.attend()
 
     def _report(self, retry: Retry) -> None:

@@ -14,6 +14,7 @@ from policies.sessions import Cause, Ending, Failed, Finished, Interrupted, Limi
 from policies.spending import price_of
 from runner import clock
 from runner.engines.protocol import Engine, Progress, Prompt
+from runner.images.keeper import Images
 from runner.project import Project
 from runner.prompts.composing import Composer
 from runner.sessions.budgets import Budgets
@@ -42,6 +43,7 @@ class Crew:
     project: Project
     composer: Composer
     budgets: Budgets
+    images: Images
 
 
 class Watch:
@@ -116,7 +118,7 @@ class Watch:
         if await containers.ran_out_of_memory(name):
             return Failed(Cause.OUT_OF_MEMORY)
         if await containers.ran_out_of_processes(name):
-            return Failed(Cause.ERROR, "It started more processes than its container allows.")
+            return Failed(Cause.OUT_OF_PROCESSES)
         return None
 
     async def _unexplained(self, found: State) -> Ending:
