@@ -37,8 +37,8 @@ class JiraBoard:
         # Search may still list a card under its old status, so fresh changes come too.
         condition = f"status in ({active}) OR updated >= -{LAG_SECONDS // 60}m"
         found = await self._issues.on_board(condition, layout.order)
-        if not found:
-            await self._api.user(afresh=True)
+        if not found:  # Lost access looks the same.
+            await self.threads.require_access()
         read = self._issues.sightings
         columns = {k: Column.DONE for k in read if layout.column(read[k].status) is Column.DONE}
         for key, fields in found.items():

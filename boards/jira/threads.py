@@ -42,12 +42,15 @@ class JiraThreads:
         return await self._api.me()
 
     async def access(self) -> Access:
+        await self.require_access()
+        projects = {(await self._issues.layout()).project, *self._issues.projects} - {""}
+        return Access(private=not any([await self._api.is_public(each) for each in projects]))
+
+    async def require_access(self) -> None:
         name = (await self._api.user(afresh=True))["displayName"]
         home = (await self._issues.layout(afresh=True)).project
-        if home and not (await permissions(self._api, home, "BROWSE_PROJECTS")):
+        if home and not await permissions(self._api, home, "BROWSE_PROJECTS"):
             raise Denied(f"{name} may not browse the project {home}. Add the bot to it.")
-        projects = sorted({home, *self._issues.projects} - {""})
-        return Access(private=not any([await self._api.is_public(each) for each in projects]))
 
     async def changes(self, cursor: str | None) -> Changes:
         return await feed.changes(self._api, self._issues, cursor)

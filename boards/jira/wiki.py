@@ -10,7 +10,7 @@ from policies.mentions import mentions
 _CODE = re.compile(r"(?<!\\)\{(code|noformat)(?::([^}\n]{0,200}))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL)
 _QUOTE = re.compile(r"(?<!\\)\{quote\}")
 _INLINE = re.compile(
-    r"\\(?P<escaped>[^\w\s\\])"
+    r"(?P<escaped>\\[-*_{}\[\]|!^~+#?.]|&#92;)"
     r"|\{\{(?P<code>[^\n]{1,500}?)\}\}(?!\})"
     r"|\[~(?:accountid:)?(?P<person>[^\]\n]{1,200})\]"
     r"|(?:\[\^(?P<file>[^\]\n]{1,300})\]|!(?P<picture>[^\s!|][^!|\n]{0,300}\.\w+)(?:\|[^!\n]{0,300})?!)"
@@ -46,13 +46,13 @@ def _prose(markup: str, files: set[str]) -> str:
             files.add(name)
             return f"(attachment {name})"
         if found["code"]:
-            return "`{}`".format(re.sub(r"\\([^\w\s])", r"\1", found["code"]))
+            return f"`{_unescaped(found['code'])}`"
         if found["address"]:
             return f"[{found['label']}]({found['address']})" if found["label"] else found["address"]
         if found["strong"]:
             return f"**{_INLINE.sub(inline, found['strong'])}**"
         if found["escaped"]:
-            return found[0] if found["escaped"] in "*_[]|#" else found["escaped"]
+            return found[0] if found[0][-1] in "*_[]|#" else _unescaped(found[0])
         return f"@{found['person']}" if found["person"] else ""
 
     lines: list[str] = []
@@ -66,6 +66,10 @@ def _prose(markup: str, files: set[str]) -> str:
             line = line.replace("||", "|") + "\n|" + "---|" * (line.count("||") - 1)
         lines.append(line)
     return "\n".join(lines)
+
+
+def _unescaped(markup: str) -> str:
+    return re.sub(r"\\([-*_{}\[\]|!^~+#?.])", r"\1", markup).replace("&#92;", "\\")
 
 
 def write(node: Json, bullets: str = "") -> str:
