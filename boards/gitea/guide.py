@@ -21,6 +21,7 @@ BOARD_TITLE = "cardcrew"
 BACKLOG, TO_DO = "Backlog", "To Do"
 _ORDER = (Column.AI, Column.QUESTIONS, Column.IN_PROGRESS, Column.TESTING, Column.DONE)
 _LABELS = {str(label): colour for label, colour in COLOURS.items()} | {URGENT: "#e11d21"}
+_WRITES = ("create_repo", "commit_repo", "merge_pull_request")
 _WRITING = ("write", "admin", "owner")
 
 
@@ -162,17 +163,18 @@ class GiteaGuide:
 
     async def _writers(self) -> set[str]:
         """Gitea does not tell a bot who has write access, so this gathers what proves it."""
-        api, owner = self._api, (await self._api.repository())["owner"]
-        pulls = await api.get(f"{api.repo}/pulls", state="closed", page=1, limit=50)
-        found = [pull["merged_by"] for pull in pulls if pull["merged_by"]]
-        able = await api.get(f"{api.repo}/assignees")
-        if any(login(user) == login(owner) for user in able):
-            found += able  # Only in an organisation does this list hold readers.
-        with suppress(Denied, Missing, Refused):  # No organisation, or the bot is not in it.
-            for team in await api.get(f"{api.repo}/teams"):
-                if (team["units_map"] or {}).get("repo.code", team["permission"]) in _WRITING:
+        api, owner = self._api, login((await self._api.repository())["owner"])
+        assignable = set(map(login, await api.get(f"{api.repo}/assignees")))
+        if owner in assignable:
+            return assignable  # Only in an organisation does this list hold readers.
+        feed = await api.get(f"{api.repo}/activities/feeds", limit=50)
+        found = [event["act_user"] for event in feed if event["op_type"] in _WRITES]
+        for team in await api.all("/user/teams"):
+            if (team["units_map"] or {}).get("repo.code", team["permission"]) in _WRITING:
+                with suppress(Denied, Missing):  # The team is not on this repository.
+                    await api.fetch(f"/teams/{team['id']}{api.repo}")
                     found += await api.all(f"/teams/{team['id']}/members")
-        return set(map(login, found)) & set(map(login, able))
+        return assignable & set(map(login, found))
 
     async def _written_by_hand(self, me: str) -> str | None:
         """All that the worker writes starts with a marker. Someone's edit may have removed it."""

@@ -122,7 +122,9 @@ def test_ai_as_the_default_column_is_caught_by_doctor_and_mended_by_init(new_sto
     assert "New cards land in Ai" in problems["default column"]
     assert "no column named" in problems["columns"]
 
-    board = story.settings["board"]["url"]
+    board, ann = story.settings["board"]["url"], story.ann.person
+    teams = ann.call("GET", f"/orgs/{story.ann.repo.partition('/')[0]}/teams")
+    ann.call("PUT", f"/teams/{max(team['id'] for team in teams)}/members/bob")
     story.worker.config.unlink()
     story.worker.env["DOCKER_HOST"] = f"unix://{story.folder}/none.sock"
     assert "--repo" in cardcrew(story, "init", board, save=False).stderr
@@ -131,8 +133,7 @@ def test_ai_as_the_default_column_is_caught_by_doctor_and_mended_by_init(new_sto
     assert done.returncode == 0, done.stderr
     assert set(story.ann.columns()) == set(COLUMNS)
     assert story.ann.column_of(story.card(column=None)) == "Backlog"
-    assert "ann" in written(story)["people"]["maintainers"]
-    assert "rita" not in written(story)["people"]["maintainers"]
+    assert written(story)["people"]["maintainers"] == ["ann", "bob"]
 
 
 def test_persons_own_token_is_refused(story):
