@@ -30,7 +30,7 @@ class BitbucketForge:
         self, api: Api, email: str, token: str, base: str | None, rules_stated: bool
     ) -> None:
         """`rules_stated`: the settings say how many approvals the base needs."""
-        self._api, self._email, self._token = api, email, token
+        self.api, self._email, self._token = api, email, token
         self._base, self._rules_stated = base, rules_stated
         self.people = People(api)
         self.threads = BitbucketThreads(api, self.people)
@@ -41,7 +41,7 @@ class BitbucketForge:
         self._branches: dict[str, str] = {}
 
     async def remote(self) -> Remote:
-        url = f"{self._api.address.repo_url}.git"
+        url = f"{self.api.address.repo_url}.git"
         authorization = basic("x-bitbucket-api-token-auth", self._token)
         return Remote(url, authorization, (await self.people.user())["display_name"], self._email)
 
@@ -60,10 +60,10 @@ class BitbucketForge:
     async def base(self) -> Base:
         name = await self._base_name()
         try:
-            branch = await self._api.get(f"{self._api.repo}/refs/branches/{quote(name)}")
+            branch = await self.api.get(f"{self.api.repo}/refs/branches/{quote(name)}")
         except Missing:
             raise Missing(
-                f"{self._api.address.repo} has no branch {name!r}. Push it, or set repo.base."
+                f"{self.api.address.repo} has no branch {name!r}. Push it, or set repo.base."
             ) from None
         rules = await self._restrictions() if self._sees_restrictions else None
         return Base(name, branch["target"]["hash"], restrictions.approvals(rules or []))
@@ -81,11 +81,11 @@ class BitbucketForge:
         return f"refs/heads/{self._branches[pull]}"
 
     def compare_url(self, commit: str, branch: str) -> str:
-        return f"{self._api.address.repo_url}/branches/compare/{quote(branch)}%0D{commit}#diff"
+        return f"{self.api.address.repo_url}/branches/compare/{quote(branch)}%0D{commit}#diff"
 
     async def recently_merged(self) -> tuple[Merged, ...]:
         query = f'state = "MERGED" AND destination.branch.name = {_text(await self._base_name())}'
-        page = await self._api.get(
+        page = await self.api.get(
             self._list, q=query, state="MERGED", sort="-updated_on", pagelen=RECENT_MERGES
         )
         self._merged = {
@@ -113,21 +113,21 @@ class BitbucketForge:
         if reviewers := await self._default_reviewers():
             with suppress(Refused):  # One of them who has left spoils the whole list.
                 asking = body | {"reviewers": reviewers}
-                return _receipt(await self._api.write("POST", self._list, asking))
-        return _receipt(await self._api.write("POST", self._list, body))
+                return _receipt(await self.api.write("POST", self._list, asking))
+        return _receipt(await self.api.write("POST", self._list, body))
 
     async def close_pull(self, pull: str) -> None:
-        await self._api.write("POST", f"{self._api.pull(pull)}/decline")
+        await self.api.write("POST", f"{self.api.pull(pull)}/decline")
 
     async def request_review(self, pull: str, who: str) -> None:
         """Adds a reviewer. One who is listed cannot be asked again, and hears of pushes anyway."""
-        found = await self._api.get(self._api.pull(pull))
+        found = await self.api.get(self.api.pull(pull))
         if who in map(login, (found["author"], *found["reviewers"])):
             return
         reviewers = [*({"uuid": each["uuid"]} for each in found["reviewers"]), {"account_id": who}]
         kept = {key: found[key] for key in ("title", "draft", "close_source_branch")}
         body = kept | {"description": summary(found), "reviewers": reviewers}
-        await self._api.write("PUT", self._api.pull(pull), body)
+        await self.api.write("PUT", self.api.pull(pull), body)
 
     async def rerun(self, check: Check) -> None:
         await self._checks.rerun(check)
@@ -152,8 +152,8 @@ class BitbucketForge:
         query = " OR ".join(
             f'source.branch.name = {_text(branch)} AND state = "{state}"' for state in EVERY_STATE
         )
-        listed = await self._api.all(self._list, q=query, state=EVERY_STATE)
-        pulls = [pull for pull in listed if home_of(pull) == self._api.address.repo]
+        listed = await self.api.all(self._list, q=query, state=EVERY_STATE)
+        pulls = [pull for pull in listed if home_of(pull) == self.api.address.repo]
         found = [p for p in pulls if login(p["author"]) == me and bears(summary(p), key)] or [
             p for p in pulls if p["state"] == "OPEN" and p["destination"]["branch"]["name"] == base
         ]
@@ -162,26 +162,26 @@ class BitbucketForge:
     async def _default_reviewers(self) -> list[Json]:
         """The web page adds them to a new pull request. The API does not."""
         me = await self.people.me()
-        listed = await self._api.all(f"{self._api.repo}/effective-default-reviewers")
+        listed = await self.api.all(f"{self.api.repo}/effective-default-reviewers")
         return [{"uuid": each["user"]["uuid"]} for each in listed if login(each["user"]) != me]
 
     async def _check_write_access(self) -> None:
-        address = self._api.address
+        address = self.api.address
         path = f"/user/workspaces/{address.workspace}/permissions/repositories"
-        name = (await self._api.repository())["name"]
-        rights = await self._api.all(path, q=f"repository.name = {_text(name)}")
+        name = (await self.api.repository())["name"]
+        rights = await self.api.all(path, q=f"repository.name = {_text(name)}")
         if not any(each["permission"] in ("write", "admin") for each in rights):
             raise Denied(f"The bot may only read {address.repo_url}. Give it write access.")
 
     async def _restrictions(self) -> list[Json] | None:
-        listed = await self._api.for_admins(f"{self._api.repo}/branch-restrictions")
+        listed = await self.api.for_admins(f"{self.api.repo}/branch-restrictions")
         self._sees_restrictions = listed is not None
         return None if listed is None else restrictions.covering(listed, await self._base_name())
 
     async def _base_name(self) -> str:
         if self._base is None:
-            if not (main := (await self._api.repository()).get("mainbranch")):
-                raise Missing(f"{self._api.address.repo} is empty. Push a first commit.")
+            if not (main := (await self.api.repository()).get("mainbranch")):
+                raise Missing(f"{self.api.address.repo} is empty. Push a first commit.")
             self._base = str(main["name"])
         return self._base
 

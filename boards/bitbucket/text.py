@@ -21,6 +21,14 @@ def bears(raw: str, key: str) -> bool:
     return raw.startswith(marked("", key).strip())
 
 
+def is_marked(raw: str) -> bool:
+    return _MARKER.match(raw) is not None
+
+
+def is_account_id(login: str) -> bool:
+    return re.fullmatch(_ACCOUNT, login) is not None
+
+
 def outgoing(text: str, names: Mapping[str, str]) -> str:
     """With people's names for their account ids, and in a form that renders as it was meant."""
 
