@@ -8,7 +8,7 @@ from functools import partial
 from boards.columns import column_key
 from boards.gitea.address import Address
 from boards.gitea.api import Api, Json, login
-from boards.gitea.forge import _COLOURS as COLOURS
+from boards.gitea.forge import COLOURS
 from boards.gitea.web import Web
 from boards.gitea.workshop import Heading, Workshop, open_workshop
 from boards.guide import Account, Guide, Lack
