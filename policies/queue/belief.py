@@ -11,28 +11,31 @@ Runs that share no entry are summed apart, and subsets with the same entries sha
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable
 from functools import cache
+from typing import Self
 
 from policies.queue.clues import folders_of
-from policies.queue.ledger import Entry, Ledger, Run
+from policies.queue.ledger import Ledger
+from policies.queue.order import Queue
 
 MOST_TERMS = 128
-AFTER_PASSING = 0.02  # what is left of the odds against an entry that passed: it may yet clash
 
 Terms = dict[frozenset[str], float]
 
 
 class Belief:
-    def __init__(self, prior: Callable[[str], float], reds: Iterable[Run], flake_rate: float):
+    def __init__(
+        self, prior: Callable[[str], float], reds: Iterable[frozenset[str]], flake_rate: float
+    ):
         self._prior = prior
-        self._assumed: set[str] = set()
-        self.unweighed: list[frozenset[str]] = []  # too entangled with smaller red runs to sum
+        self._supposed: set[str] = set()
+        self._ignored: list[frozenset[str]] = []
         groups: dict[frozenset[str], Terms] = {}
-        for red in sorted((frozenset(run.members) for run in reds), key=len):
+        for red in sorted(reds, key=len):
             near = [ids for ids in groups if not ids.isdisjoint(red)]
             if math.prod(len(groups[ids]) for ids in near) > MOST_TERMS:
-                self.unweighed.append(red)
+                self._ignored.append(red)
                 continue
             terms = {frozenset(): 1.0, red: flake_rate - 1}
             for ids in near:
@@ -40,38 +43,47 @@ class Belief:
             groups[red.union(*near)] = terms
         self._group_of = {id: n for n, ids in enumerate(groups) for id in ids}
         self._sums = [
-            {ids: factor * math.prod(map(prior, sorted(ids))) for ids, factor in terms.items()}
+            {ids: factor * math.prod(sorted(map(prior, ids))) for ids, factor in terms.items()}
             for terms in groups.values()
         ]
 
     def good(self, id: str) -> float:
-        if id in self._assumed:
+        if id in self._supposed:
             return 1
         prior = self._prior(id)
         if id not in self._group_of:
             return prior
         terms = self._sums[self._group_of[id]]
-        share = sum([term for ids, term in terms.items() if id in ids]) / (
-            sum(terms.values()) or math.inf
-        )
-        return min(1, max(0, prior + (1 - prior) * share))
-
-    def assume_good(self, id: str) -> None:
-        if id in self._group_of and id not in self._assumed:
-            group, prior = self._group_of[id], self._prior(id)
-            self._sums[group] = {
-                ids: term / prior if id in ids else term for ids, term in self._sums[group].items()
-            }
-        self._assumed.add(id)
+        own, whole = sum([term for ids, term in terms.items() if id in ids]), sum(terms.values())
+        # Rounding can eat the whole of a sum that is all but impossible.
+        return min(1, max(0, prior + (1 - prior) * own / whole)) if whole > 0 else prior
 
     def all_good(self, ids: Iterable[str]) -> float:
-        supposing = copy.copy(self)
-        supposing._sums, supposing._assumed = list(self._sums), set(self._assumed)
-        chance = 1.0
+        return math.prod(map(self.supposing(()).suppose, ids))
+
+    def supposing(self, ids: Iterable[str]) -> Self:
+        """A copy that takes these to be good."""
+        belief = copy.copy(self)
+        belief._supposed, belief._sums = set(self._supposed), list(self._sums)
         for id in ids:
-            chance *= supposing.good(id)
-            supposing.assume_good(id)
+            belief.suppose(id)
+        return belief
+
+    def suppose(self, id: str) -> float:
+        """Take it to be good from now on. Returns the chance that it is."""
+        chance = self.good(id)
+        if id in self._group_of and id not in self._supposed:
+            group, prior = self._group_of[id], self._prior(id)
+            terms = self._sums[group].items()
+            self._sums[group] = {ids: term / prior if id in ids else term for ids, term in terms}
+        self._supposed.add(id)
         return chance
+
+    def ignores(self, members: Container[str], last: str) -> bool:
+        """Whether `last` completes a red run that was too entangled with smaller ones to sum."""
+        return any(
+            last in red and all(id == last or id in members for id in red) for red in self._ignored
+        )
 
 
 def _product(these: Terms, those: Terms) -> Terms:
@@ -82,26 +94,23 @@ def _product(these: Terms, those: Terms) -> Terms:
     return terms
 
 
-def priors(
-    ledger: Ledger, queue: Mapping[str, Entry], reds: Sequence[Run], passed: set[str]
-) -> Callable[[str], float]:
+def priors(ledger: Ledger, queue: Queue) -> Callable[[str], float]:
     """Each entry's chance of being good before the red runs are weighed."""
-    usual = ledger.odds_of_bad
-    by_folder = ledger.clues.of_folders(usual)
+    usual, relapse, riders = ledger.odds_of_bad, ledger.odds_of_relapse, ledger.riders
+    by_folder = ledger.clues.of_folders()
     by_log: dict[str, float] = {}
-    for run in reds:
-        named = [id for id in run.named if id in run.members]
-        for id in named:
-            weight = ledger.clues.of_log(len(named), len(set(run.members) - passed) - len(named))
+    for run in ledger.reds:
+        for id in run.named:
+            weight = ledger.clues.of_log(len(run.named), run.unnamed)
             by_log[id] = max(weight, by_log.get(id, 1))
 
     @cache
     def prior(id: str) -> float:
         odds = usual
-        if id in passed:
-            odds *= AFTER_PASSING
+        if id in riders:
+            odds = relapse
         elif paths := queue[id].paths:
-            odds = max(by_folder.get(folder, usual) for folder in folders_of(paths))
+            odds *= max(by_folder.get(folder, 1) for folder in folders_of(paths))
         return 1 / (1 + odds * by_log.get(id, 1))
 
     return prior

@@ -8,6 +8,7 @@ from policies.value import Value
 MEMORY = 2000  # outcomes; beyond this, older ones count for half
 MOST_FOLDERS = 200
 FOLDER_DEPTH = 2
+FEW = 3
 LOG_TAIL = 100_000  # characters
 
 
@@ -32,11 +33,14 @@ class Clues(Value):
 
     def of_log(self, named: int, others: int) -> float:
         """By how much a log multiplies the odds against each of those whom it names."""
-        return max(1, self.logs.odds(prior=1, weight=2) * others / named)
+        return max(1, self.logs.odds(prior=0.5, weight=1) * others / named)
 
-    def of_folders(self, usual: float) -> dict[str, float]:
-        """The odds that a change is bad, by folder. It takes a few culprits to move them."""
-        return {folder: tally.odds(usual, weight=3 / usual) for folder, tally in self.folders}
+    def of_folders(self) -> dict[str, float]:
+        """By how much each folder multiplies the odds against a change in it: the culprits seen
+        there over those that were to be expected. It takes a few of them to tell."""
+        tallies = dict(self.folders)
+        usual = sum(t.yes for t in tallies.values()) / (sum(t.no for t in tallies.values()) or 1)
+        return {folder: (t.yes + FEW) / (t.no * usual + FEW) for folder, t in tallies.items()}
 
     def after_log(self, right: bool) -> "Clues":
         return self.but(logs=self.logs.plus(right, not right))

@@ -34,6 +34,7 @@ class Run(Value):
     blameless: bool = False  # built on a red base, so a failure says nothing
     doubted: bool = False  # it lacks what may have been a fix of the base
     named: tuple[str, ...] = ()  # whom its failure log points at
+    unnamed: int = 0  # how many other members it had then
     folders: tuple[tuple[str, tuple[str, ...]], ...] = ()  # where each member of a red run works
 
 
@@ -50,6 +51,7 @@ class Ledger(Value):
     tip_passed: bool = False  # the base is a tree that the queue saw pass
     red_base: RedBase | None = None
     culprits: Tally = Tally()  # ejected, against landed
+    relapses: Tally = Tally()  # the same, of those that had passed in a run that could not land
     flaky: Tally = Tally()  # runs that failed for nothing, against runs that passed
     clues: Clues = Clues()
 
@@ -66,9 +68,25 @@ class Ledger(Value):
         return [run for run in self.runs if run.passed is False]
 
     @property
+    def riders(self) -> set[str]:
+        """Those that passed but have not landed. They ride along with others until they do."""
+        return {id for run in self.runs if run.passed for id in run.members}
+
+    @property
+    def odds_of_relapse(self) -> float:
+        """That a rider is bad after all, because it clashes with what landed in its place."""
+        return self.relapses.odds(prior=1 / 1000, weight=200)
+
+    @property
     def odds_of_bad(self) -> float:
         """Low at first, since whatever is queued has passed CI on its own branch."""
-        return self.culprits.odds(prior=1 / 60, weight=30)
+        # Culprits are slower to leave than the good to land, so those still at large count too.
+        at_large, seen = 0, set[str]()
+        for run in sorted(self.reds, key=lambda run: len(run.members)):
+            if seen.isdisjoint(run.members):
+                at_large += 1
+                seen.update(run.members)
+        return self.culprits.plus(yes=max(0, at_large - 1)).odds(prior=1 / 60, weight=30)
 
     @property
     def flake_rate(self) -> float:
@@ -134,12 +152,14 @@ class Ledger(Value):
                 return _overtaken(run.but(members=()))
             return run.but(members=rest, on_tip=run.on_tip and gone.issubset(run.members))
 
+        rode = {id for run in self.runs if run.passed and not run.on_tip for id in run.members}
         by_run = any(run.passed and gone == set(run.members) for run in self.runs)
         ledger = self if by_run else self._perhaps_fixed_by(members).but(healthy_at=now)
         return ledger._revised(restated).but(
             tip_passed=True,
             red_base=None,
             culprits=self.culprits.plus(no=len(gone)),
+            relapses=self.relapses.plus(no=len(gone & rode)),
             flaky=self.flaky.plus(yes=len(self.flakes(members))),
         )
 
@@ -162,7 +182,11 @@ class Ledger(Value):
             clues = clues.after_log(right=id in telling[-1].named)
         if reds:
             clues = clues.after_changes(dict(reds[-1].folders).get(id, ()), bad=True)
-        return self.left(id).but(culprits=self.culprits.plus(yes=1), clues=clues)
+        return self.left(id).but(
+            culprits=self.culprits.plus(yes=1),
+            relapses=self.relapses.plus(yes=id in self.riders),
+            clues=clues,
+        )
 
     def base_moved(self, now: datetime) -> "Ledger":
         """Somebody else pushed, which may have broken the base or fixed it."""
@@ -176,7 +200,7 @@ class Ledger(Value):
     def _passed(self, run: Run, members: Sequence[Entry]) -> "Ledger":
         may_fix = not self.tip_passed or any(e.urgent or e.green_on_tip for e in members)
         ledger = self._perhaps_fixed_by(run.members) if may_fix else self
-        counted = {id for other in self.runs if other.passed for id in other.members}
+        counted = self.riders
         folders = [
             f for e in members if e.paths and e.id not in counted for f in folders_of(e.paths)
         ]
@@ -191,7 +215,8 @@ class Ledger(Value):
             return self.dropped(run.number)
         named = named_in(log, {entry.id: entry.paths for entry in members})
         folders = tuple((entry.id, folders_of(entry.paths)) for entry in members if entry.paths)
-        return self._with_result(run.but(passed=False, named=named, folders=folders))
+        red = run.but(passed=False, named=named, unnamed=len(members) - len(named), folders=folders)
+        return self._with_result(red)
 
     def _base_tested(self, test: Run, passed: bool) -> "Ledger":
         if passed:
