@@ -6,8 +6,8 @@ from hashlib import sha256
 from runner.git.mirror import Mirror
 
 _LOCK_FILES = (
-    r".*[.-]lock(\.\w+|b|file)?|pylock.*\.toml|npm-shrinkwrap\.json|Package\.resolved|go\.sum"
-    r"|(.*[.-])?(requirements|constraints).*\.(txt|in)"
+    r".*\.lock(b|file)?|.*[.-]lock\.(json|ya?ml|toml|hcl)|pylock.*\.toml|npm-shrinkwrap\.json"
+    r"|Package\.resolved|go\.sum|(.*[.-])?(requirements|constraints).*\.(txt|in)"
     # Where a project keeps no lock file, these stand in for one.
     r"|package\.json|composer\.json|pyproject\.toml|setup\.(py|cfg)|Pipfile|environment\.ya?ml"
     r"|Gemfile|Cargo\.toml|go\.mod|mix\.exs|pom\.xml|.*\.gradle(\.kts)?|.*\.versions\.toml"

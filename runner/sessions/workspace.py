@@ -5,15 +5,13 @@ import io
 import re
 import tarfile
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
-from pathlib import Path
 
 from containers.container import Container
 from containers.protocol import WORKSPACE
-from policies.errors import Refused, Unavailable
-from policies.sessions import Checkout, Kept
+from policies.errors import Refused
+from policies.sessions import Kept
 from runner.git import intake, lfs
 from runner.images.checkout import SUBMODULE_LIST
 from runner.project import Project
@@ -25,12 +23,6 @@ LFS_LIMIT = 2**30
 SCREENSHOT_LIMIT = 10 * 2**20
 SCREENSHOTS = 10
 
-_CHECK_OUT = f"""
-git config --global user.name "$1"; git config --global user.email "$2"
-cd {WORKSPACE}; git init -q -b "$3"
-git index-pack --stdin <"$HOME/.cardcrew/pack" >/dev/null; rm "$HOME/.cardcrew/pack"
-git update-ref --stdin <"$HOME/.cardcrew/refs"; git reset -q --hard
-"""
 _COMMIT_THE_REST = f"""
 set -e; cd {WORKSPACE}; rm -f .git/index.lock
 git() {{ # An image has git judge files by their size and time alone, which can miss a move.
@@ -85,39 +77,6 @@ class Workspace:
         self._project, self._container, self._base = project, container, base
         self._mirror = project.mirror
         self.folder = project.folders.workspace(container.name)
-
-    async def pack(self, checkout: Checkout, into: Path) -> tuple[Start, bytes]:
-        """Write the history that a session needs. Returns where it starts, and its refs."""
-        mirror = self._mirror
-        await mirror.fetch()
-        base, pushed = await mirror.tip(self._base), await mirror.tip(checkout.branch)
-        if base is None:
-            raise Unavailable(f"The base branch {self._base} is gone.")
-        root = checkout.kept.root if checkout.kept else pushed or checkout.cut or base
-        start = Start(checkout.kept.commit if checkout.kept else root, root, base)
-        refs = {f"heads/{checkout.branch}": start.commit, f"remotes/origin/{self._base}": base}
-        if pushed:
-            refs[f"remotes/origin/{checkout.branch}"] = pushed
-        if checkout.to_read:
-            ref = self._project.forge.pull_ref(checkout.to_read)
-            await mirror.fetch(f"+{ref}*:{ref}*")
-            if head := await mirror.resolve(ref):
-                refs["remotes/pull-request/head"] = head
-        wanted = "".join(f"{commit}\n" for commit in refs.values()).encode()
-        with into.open("wb") as pack:
-            options = ("--quiet", "--revs", "--delta-base-offset", "--stdout")
-            await mirror.git("pack-objects", *options, stdin=wanted, stdout=pack)
-        return start, "".join(f"update refs/{ref} {id}\n" for ref, id in refs.items()).encode()
-
-    async def furnish(
-        self, files: Mapping[str, bytes], branch: str, history: tuple[Path, bytes] | None
-    ) -> None:
-        """Without `history`, the checkout that the container already has is left as it is."""
-        given: dict[str, bytes | Path] = dict(files)
-        if history:
-            given[".cardcrew/pack"], given[".cardcrew/refs"] = history
-        script, bot = _CHECK_OUT if history else "", self._mirror.remote
-        await self._container.put(given, script, bot.name, bot.email, branch)
 
     async def take_commits(self, start: Start, branch: str) -> Kept | None:
         """Refused if they cannot be had, or cannot be used."""
