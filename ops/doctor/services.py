@@ -106,6 +106,9 @@ async def _merging(settings: Settings, forge: Forge, guide: Guide) -> AsyncItera
             f"The forge would {style} even if the base moved in the last moment; the worker could "
             f"only notice that afterwards, and halt. {guide.base_guard}",
         )
+    elif can.obstacle and not can.merges:
+        yield warning("merging", f"A person has to merge what is ready. {can.obstacle}")
+        return
     else:
         fix = "Allow it in the repository's settings, or change merge.style."
         yield problem("merging", f"The bot cannot {style} pull requests here. {fix}")

@@ -4,6 +4,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from boards.bitbucket import address as bitbucket
+from boards.bitbucket import guide as bitbucket_guide
+from boards.bitbucket.connect import connect as connect_bitbucket
 from boards.gitea import address as gitea
 from boards.gitea import guide as gitea_guide
 from boards.guide import Account, Guide
@@ -31,6 +34,8 @@ def locate(url: str, repo_url: str | None) -> Location:
     try:
         if jira.parse(url):
             return Location(url, repo_url, hosted=True)
+        if bitbucket.parse(url):
+            raise ValueError("Bitbucket has no boards. Give a board's address, and add --repo URL.")
     except ValueError as error:
         raise SetupError(str(error)) from None
     with suppress(ValueError):
@@ -52,6 +57,8 @@ def accounts(settings: Settings) -> Iterator[Account]:
         match address:
             case gitea.Address():
                 yield gitea_guide.account(address)
+            case bitbucket.Address():
+                yield bitbucket_guide.account(address)
 
 
 @asynccontextmanager
@@ -87,5 +94,18 @@ def _guide(
                 is_forge,
                 seek_board,
             )
+        case bitbucket.Address():
+            connection = connect_bitbucket(
+                address,
+                required(environment.bitbucket_email, "BITBUCKET_EMAIL"),
+                required(environment.bitbucket_token, "BITBUCKET_TOKEN"),
+                environment.state_dir / "budgets",
+                settings.repo.base,
+                settings.poll.requests_per_hour,
+            )
+            people = settings.people
+            listed = people.maintainers | people.members | people.bots
+            own = [name for name in listed if not name.startswith(("jira:", "gitea:"))]
+            return bitbucket_guide.open_guide(connection, own)
         case _:
             raise SetupError("`init` and `doctor` do not know this service.")
