@@ -27,7 +27,7 @@ async def read_files(remote: Remote, base: str) -> Files:
     with TemporaryDirectory(prefix="cardcrew-init-") as folder:
         mirror = Mirror(Path(folder) / "top.git", remote)
         await mirror.git("init", "--quiet", "--bare", "--template=")
-        await mirror.fetch(f"+refs/heads/{base}:refs/top")
+        await mirror.fetch(f"+refs/heads/{base}:refs/top", "--depth=1")
         names = (await mirror.git("ls-tree", "--name-only", "-z", "refs/top")).text.split("\0")
         return {
             name: (await mirror.git("show", f"refs/top:{name}")).text if name in _READ else ""
