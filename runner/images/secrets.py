@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -12,9 +12,11 @@ from policies.errors import SetupError
 from runner.environment import Environment
 
 
-def named_secrets(names: Iterable[str], file: Path, own: Environment) -> dict[str, SecretStr]:
+def named_secrets(
+    names: Iterable[str], file: Path, own: Environment, given: Mapping[str, str] | None = None
+) -> dict[str, SecretStr]:
     """From the environment, or else from the env file."""
-    given = dotenv_values(file, encoding="utf-8-sig") | os.environ
+    given = dotenv_values(file, encoding="utf-8-sig") | os.environ if given is None else given
     found = {}
     for name in names:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
