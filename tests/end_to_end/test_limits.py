@@ -69,6 +69,18 @@ def test_session_killed_for_memory_is_named_as_such(story, docker):
     assert "running out of memory" in story.said(card)[0]
 
 
+def test_session_that_runs_out_of_processes_is_named_as_such(story, docker):
+    story.use_docker(docker)
+    flood = "dash -c 'while :; do sleep 600 & done' >/dev/null 2>&1; kill -9 $PPID"
+    story.agent.does(shell(flood))
+    card = story.start().card()
+
+    story.reaches(card, "Questions")
+
+    assert "more processes than its container allows" in story.said(card)[0]
+    story.until(lambda: not story.containers())
+
+
 def test_work_that_cannot_be_taken_out_stays_in_its_container(story):
     story.agent.does(COMMIT, shell("mv .git /tmp/git"), PULL_REQUEST)
     story.agent.on("only retry", PULL_REQUEST)

@@ -1,5 +1,6 @@
 """What every engine does alike: the real programs in a sandbox, against the scripted model."""
 
+import asyncio
 import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -81,6 +82,22 @@ async def test_message_joins_a_running_session_even_across_a_restart(story, star
     assert ended.ending.result.message == "Heard."
     assert ended.heard == {each.key for each in news}
     assert sum("Do it." in prompt for prompt in story.model.requests[-1].prompts) == 1
+
+
+async def test_worker_that_stops_just_after_the_start_loses_no_prompt(story, start, monkeypatch):
+    with monkeypatch.context() as patch:
+        stopped = asyncio.Event()
+        patch.setattr(watch.Watch, "until_end", lambda *_: stopped.set() or asyncio.Event().wait())
+        async with start() as rig:
+            rig.want(spec := rig.spec())
+            await rig.until(stopped.is_set)
+    async with start() as rig:
+        rig.want(spec)
+        (ended,) = await rig.endings()
+
+    assert isinstance(ended.ending, Finished)
+    (prompt,) = story.model.requests[-1].prompts
+    assert "Do it." in prompt
 
 
 async def test_usage_limit_holds_until_its_reset_and_the_conversation_goes_on(story, start, engine):
