@@ -55,14 +55,20 @@ def init(
     repo: Annotated[
         str | None, typer.Option(metavar="URL", help="The repository, if the board names none.")
     ] = None,
+    maintainer: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Someone who may approve. Repeatable.")
+    ] = None,
+    client: Annotated[
+        bool | None, typer.Option(help="A client's project: never merge, obey only maintainers.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Create without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what is missing.")] = False,
 ) -> None:
     """Prepare a board and write its settings file."""
-    from ops.init.command import init
+    from ops.init.command import Wishes, init
 
     with _one_line_errors():
-        raise typer.Exit(init(url, repo, config, yes, dry_run))
+        raise typer.Exit(init(config, Wishes(url, repo, maintainer or (), client, yes, dry_run)))
 
 
 @app.command()
@@ -117,6 +123,28 @@ def resume(config: Config = Path("cardcrew.toml"), every: Every = False) -> None
 
     with _one_line_errors():
         raise typer.Exit(resume(config, every))
+
+
+@app.command("open")
+def open_card(
+    card: Annotated[str, typer.Argument(help="A card or a pull request.")],
+    port: Annotated[
+        list[int] | None,
+        typer.Option(min=1, max=65535, help="Forward this port under its own number."),
+    ] = None,
+    config: Config = Path("cardcrew.toml"),
+) -> None:
+    """Try a card's change: its services on loopback, and a shell."""
+    from ops.open import open_card
+
+    with _one_line_errors():
+        raise typer.Exit(open_card(config, card, port or ()))
+
+
+@app.command()
+def hook() -> None:
+    """Print a pre-push hook that keeps direct pushes off a busy merge queue."""
+    typer.echo((Path(__file__).parent / "pre-push.sh").read_text(), nl=False)
 
 
 @app.command()

@@ -5,6 +5,8 @@ from enum import StrEnum
 from typing import ClassVar
 
 from policies.holds import Hold
+from policies.pulls import Check
+from policies.review.adoption import Stage
 from policies.value import Value
 
 
@@ -52,6 +54,8 @@ class Discounted(Value):
 class NeedsApproval(Value, _OnReviewer):
     missing: int = 1
     discounted: tuple[Discounted, ...] = ()
+    on_forge: bool = False
+    """Branch protection does not see an approval that was given elsewhere."""
 
 
 class ChangedSinceApproval(Value, _OnReviewer):
@@ -125,12 +129,47 @@ class Conflicts(Value, _OnWorker):
     paths: tuple[str, ...]
 
 
-class BehindBase(Value, _OnWorker):
-    pass
+class InQueue(Value, _OnWorker):
+    place: int
+    expected: datetime
+    batch: str = ""
+    """The pull request that it is tested in, unless that is its own."""
+    tested: bool = False
+    obstacle: str = ""
+    """Why pull requests land one at a time, if they do."""
 
 
-class QueuedBehind(Value, _OnWorker):
+class Ejected(Value, _OnWorker):
+    batches: tuple[str, ...]
+    checks: tuple[Check, ...]
+
+
+class CannotMerge(Value, _OnPerson):
+    obstacle: str
+
+
+class CannotUpdate(Value, _OnPerson):
+    obstacle: str
+
+
+class UnderReview(Value, _OnWorker):
+    stage: Stage
+    passes: int = 0
+    url: str = ""
+
+
+class NeedsInfo(Value, _OnPerson):
+    pushed: bool = False
+    """After the label was set. Otherwise, the change differs from its description."""
+
+
+class NeedsFollowUp(Value, _OnPerson):
+    commit: str
+
+
+class WorkspaceKept(Value, _OnWorker):
     pull: str
+    until: datetime
 
 
 class MergingOff(Value, _OnPerson):
@@ -208,8 +247,14 @@ Blocker = (
     | WrongBase
     | NothingToMerge
     | Conflicts
-    | BehindBase
-    | QueuedBehind
+    | InQueue
+    | Ejected
+    | CannotMerge
+    | CannotUpdate
+    | UnderReview
+    | NeedsInfo
+    | NeedsFollowUp
+    | WorkspaceKept
     | MergingOff
     | CardClosed
     | CardElsewhere

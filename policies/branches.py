@@ -4,6 +4,8 @@ import re
 import unicodedata
 
 SLUG_LENGTH = 40
+BRANCHES = "cardcrew/"
+"""How the names begin of those that belong to no card."""
 
 
 def branch_name(template: str, key: str, title: str) -> str:

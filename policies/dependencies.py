@@ -16,6 +16,8 @@ class Needs(Value):
     """A branch that holds all that the card needs, so that it can start nonetheless."""
     abandoned: tuple[str, ...] = ()
     """Dependencies whose work will not reach the base."""
+    pulls: tuple[tuple[b.Blocker, str], ...] = ()
+    """Each of `blockers` that is met once an open pull request has landed, and which."""
 
 
 def needs(card: Card, cards: Mapping[str, Card], pulls: Mapping[str, PullRequest]) -> Needs:
@@ -35,12 +37,17 @@ def needs(card: Card, cards: Mapping[str, Card], pulls: Mapping[str, PullRequest
     if cycle := below.get(card.key):
         return Needs((b.DependencyCycle(cycle), *blockers), None, abandoned)
     keys = {each.key for each in waits}
+    met = tuple(
+        (blocker, pull.id)
+        for blocker, each in zip(blockers, waits, strict=True)
+        if (pull := pulls.get(each.key)) and pull.state is PullState.OPEN
+    )
     for key in sorted(keys):
         pull = pulls.get(key)
         carried = {chain[-1] for chain in _chains(key, cards)}
         if pull and pull.state is PullState.OPEN and keys <= {key, *carried}:
-            return Needs(tuple(blockers), Stack(key, pull.id, pull.head), abandoned)
-    return Needs(tuple(blockers), None, abandoned)
+            return Needs(tuple(blockers), Stack(key, pull.id, pull.head), abandoned, met)
+    return Needs(tuple(blockers), None, abandoned, met)
 
 
 def _chains(start: str, cards: Mapping[str, Card]) -> Iterator[tuple[str, ...]]:

@@ -1,5 +1,7 @@
 """What reaches a job through the inbox."""
 
+from datetime import datetime
+
 from policies.sessions import Ending, Kept
 from policies.threads import Message
 from policies.value import Value
@@ -27,4 +29,12 @@ class WriteEnded(Value):
     receipt: Receipt
 
 
-Event = Said | SessionEnded | WriteEnded
+class HandedOver(Value):
+    """The queue has opened a pull request that this person asked for."""
+
+    pull: str
+    by: str
+    at: datetime
+
+
+Event = Said | SessionEnded | WriteEnded | HandedOver

@@ -1,11 +1,11 @@
 """The merge gate: every reason why a pull request may not land. Missing data means wait."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
 from policies import blockers as b
-from policies.pulls import Base, CheckState, PullFacts, PullState, Verdict
+from policies.pulls import Base, Check, CheckState, PullFacts, PullState, Verdict
 from policies.trust import Trust
 from policies.value import Value
 
@@ -16,10 +16,12 @@ class Rules(Value):
     base: Base
     trust: Trust
     required_checks: tuple[str, ...] = ()
+    approvals: int = 0
+    """Asked for by the settings."""
     customary_checks: frozenset[str] = frozenset()
     """Those that reported on every recently merged pull request, or earlier on this one."""
     to_repeat: frozenset[str] = frozenset()
-    """Those that passed on the head that the queue made this one from."""
+    """The checks or jobs that passed on the heads that the queue made this commit from."""
 
 
 def blockers(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[b.Blocker]:
@@ -36,9 +38,16 @@ def blockers(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[b.Blocke
     if facts.conflicts:
         yield b.Conflicts(facts.conflicts)
     yield from _objections(facts, rules.trust)
-    yield from _approvals(facts, rules)
-    yield from _checks(facts, rules.trust)
-    yield from _expected_checks(facts, rules, now)
+    yield from approvals(facts, rules)
+    yield from ci(facts.checks, facts.head_since, rules, now)
+
+
+def ci(
+    checks: Sequence[Check], since: datetime, rules: Rules, now: datetime
+) -> Iterator[b.Blocker]:
+    """Why a commit that was pushed at `since` is not green."""
+    yield from _checks(checks, rules.trust)
+    yield from _expected_checks(checks, since, rules, now)
 
 
 def is_on_tip(facts: PullFacts, rules: Rules) -> bool:
@@ -46,8 +55,8 @@ def is_on_tip(facts: PullFacts, rules: Rules) -> bool:
     return facts.tip == rules.base.tip and not facts.behind
 
 
-def _latest_verdicts(facts: PullFacts) -> list[Verdict]:
-    return list({verdict.review.who: verdict for verdict in facts.verdicts}.values())
+def _latest_verdicts(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    return list({verdict.review.who: verdict for verdict in verdicts}.values())
 
 
 def _is_writer(who: str, facts: PullFacts, trust: Trust) -> bool:
@@ -56,17 +65,29 @@ def _is_writer(who: str, facts: PullFacts, trust: Trust) -> bool:
 
 
 def _objections(facts: PullFacts, trust: Trust) -> Iterator[b.Blocker]:
-    for review in (verdict.review for verdict in _latest_verdicts(facts)):
+    for review in (verdict.review for verdict in _latest_verdicts(facts.verdicts)):
         heeded = trust.obeys(review.who) or (review.official and trust.is_person(review.who))
         if heeded and not review.approves and review.dismissed_by is None:
             yield b.ChangesRequested(review.who)
 
 
-def _approvals(facts: PullFacts, rules: Rules) -> Iterator[b.Blocker]:
-    missing = max(1, rules.base.approvals)
+def approvals(facts: PullFacts, rules: Rules) -> Iterator[b.Blocker]:
+    """One from anywhere, and as many reviews on the forge itself as its protection asks for."""
+    latest = _latest_verdicts(facts.verdicts)
+    on_forge = _latest_verdicts(each for each in facts.verdicts if not each.review.via)
+    anywhere = tuple(_lacking(latest, max(1, rules.approvals), facts, rules))
+    protected = tuple(_lacking(on_forge, rules.base.approvals, facts, rules))
+    for blocker in protected or anywhere:
+        elsewhere = isinstance(blocker, b.NeedsApproval) and latest != on_forge and protected
+        yield blocker.but(on_forge=True) if elsewhere else blocker
+
+
+def _lacking(
+    verdicts: Iterable[Verdict], missing: int, facts: PullFacts, rules: Rules
+) -> Iterator[b.Blocker]:
     discounted: list[b.Discounted] = []
     lapsed: list[b.Blocker] = []
-    for verdict in _latest_verdicts(facts):
+    for verdict in verdicts:
         review = verdict.review
         if not review.approves:
             continue
@@ -98,12 +119,12 @@ def _why_discounted(verdict: Verdict, facts: PullFacts, rules: Rules) -> b.Disco
     return None
 
 
-def _checks(facts: PullFacts, trust: Trust) -> Iterator[b.Blocker]:
-    if not facts.checks:
+def _checks(checks: Sequence[Check], trust: Trust) -> Iterator[b.Blocker]:
+    if not checks:
         yield b.NoChecks()
-    elif facts.checks == facts.checks_that(CheckState.SKIPPED):
+    elif all(check.state is CheckState.SKIPPED for check in checks):
         yield b.OnlySkippedChecks()
-    for check in facts.checks:
+    for check in checks:
         if check.author == trust.me:
             yield b.OwnCheck(check.name)
         elif check.state is CheckState.FAILED:
@@ -114,16 +135,19 @@ def _checks(facts: PullFacts, trust: Trust) -> Iterator[b.Blocker]:
             yield b.CancelledCheck(check.name)
 
 
-def _expected_checks(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[b.Blocker]:
-    names = {check.name for check in facts.checks}
+def _expected_checks(
+    checks: Sequence[Check], since: datetime, rules: Rules, now: datetime
+) -> Iterator[b.Blocker]:
+    names = {check.name for check in checks}
     required = dict.fromkeys((*rules.required_checks, *rules.base.required_checks))
     for pattern in required:
         if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
             yield b.MissingCheck(pattern)
-    reported = {check.name for check in facts.checks if check.state is not CheckState.SKIPPED}
-    for name in sorted(rules.to_repeat - reported) if facts.checks else ():
+    ran = (check for check in checks if check.state is not CheckState.SKIPPED)
+    reported = {name for check in ran for name in (check.name, check.job)}
+    for name in sorted(rules.to_repeat - reported) if checks else ():
         yield b.NotRepeated(name)
-    until = facts.head_since + CUSTOMARY_WAIT
-    if facts.checks and now < until:
+    until = since + CUSTOMARY_WAIT
+    if checks and now < until:
         for name in sorted(rules.customary_checks - names - required.keys() - rules.to_repeat):
             yield b.MissingCheck(name, until)

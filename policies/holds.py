@@ -20,7 +20,7 @@ class Scope(StrEnum):
     EVERYTHING = "everything"
     """Nothing new begins, and what runs comes to its end."""
     NOTHING = "nothing"
-    """Only worth an alert."""
+    """Only worth an alert, or heeded by the one job that raised it."""
 
 
 class Reason(StrEnum):
@@ -37,6 +37,10 @@ class Reason(StrEnum):
     RED_BASE = "red_base"
     FAILING_ALIKE = "failing_alike"
     UNTESTED_BASE = "untested_base"
+    BASE_FAILS_ALONE = "base_fails_alone"
+    CI_SILENT = "ci_silent"
+    CANNOT_LAND = "cannot_land"
+    OVERRIDE = "override"
     OVERLOAD = "overload"
     PAUSED = "paused"
     SETTING_UP = "setting_up"
@@ -52,6 +56,10 @@ SCOPES = {
     Reason.RED_BASE: Scope.REPAIRS,
     Reason.FAILING_ALIKE: Scope.REPAIRS,
     Reason.UNTESTED_BASE: Scope.MERGING,
+    Reason.BASE_FAILS_ALONE: Scope.NOTHING,
+    Reason.CI_SILENT: Scope.NOTHING,
+    Reason.CANNOT_LAND: Scope.NOTHING,
+    Reason.OVERRIDE: Scope.NOTHING,
     Reason.DNS_DOWN: Scope.REPAIRS,
     Reason.OVERLOAD: Scope.PARALLELISM,
     Reason.PAUSED: Scope.EVERYTHING,

@@ -7,6 +7,8 @@ from policies.briefing import Briefing, Reminder
 from policies.holds import Hold
 from policies.pulls import Check
 from policies.result import Result
+from policies.review.results import Finding
+from policies.review.scorecard import Scorecard
 from policies.sessions import Failed
 from policies.threads import Message
 from policies.value import Value
@@ -28,6 +30,7 @@ class Description(Value):
     branch: str
     assumptions: tuple[str, ...] = ()
     stack: Stack | None = None
+    scorecard: Scorecard | None = None
 
 
 class Opened(Value):
@@ -105,6 +108,86 @@ class CannotClose(Value):
 class Status(Value):
     blockers: tuple[Blocker, ...] = ()
     merged: bool = False
+    withdrawn: bool = False
+
+
+class BatchOpened(Value):
+    pulls: tuple[str, ...]
+    scopes: tuple[str, ...]
+
+
+class HasLanded(Value):
+    commit: str
+    batch: str
+    checks: tuple[Check, ...]
+    flaky: tuple[str, ...]
+
+
+class Reverting(Value):
+    pulls: tuple[str, ...]
+    url: str
+
+
+class RevertOpened(Value):
+    pull: str
+    url: str
+
+
+class CannotRevert(Value):
+    reason: str
+
+
+class LabelIgnored(Value):
+    who: str
+
+
+class Drifted(Value):
+    explanation: str
+
+
+class Remark(Value):
+    finding: Finding
+
+
+class Reviewed(Value):
+    commit: str
+    scorecard: Scorecard
+
+
+class ReviewFailed(Value):
+    scorecard: Scorecard
+    own: bool = False
+
+
+class AskFollowUp(Value):
+    commit: str
+    diff: str
+    scorecard: Scorecard
+
+
+class FollowUp(Value):
+    original: str
+
+
+class Superseded(Value):
+    pull: str
+
+
+class Packet(Value):
+    """All that a maintainer needs to decide."""
+
+    commit: str
+    summary: str
+    scorecard: Scorecard
+    fixes: tuple[str, ...]
+    checks: tuple[Check, ...]
+    red_on_base: tuple[str, ...]
+    original: str | None
+
+
+class Adopted(Value):
+    commit: str
+    scorecard: Scorecard
 
 
 class Waiting(Value):
@@ -138,6 +221,21 @@ Notice = (
     | LeftOver
     | CannotClose
     | Status
+    | BatchOpened
+    | HasLanded
+    | Reverting
+    | RevertOpened
+    | CannotRevert
+    | LabelIgnored
+    | Drifted
+    | Remark
+    | Reviewed
+    | ReviewFailed
+    | AskFollowUp
+    | FollowUp
+    | Superseded
+    | Packet
+    | Adopted
     | Waiting
     | StartHere
     | Alert

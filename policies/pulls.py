@@ -42,6 +42,8 @@ class Abilities(Value):
     obstacle: str = ""
     """If it may not: a sentence that names the setting which would allow it."""
     labels: bool = True
+    attachments: bool = True
+    """Whether a pull request can hold files."""
 
 
 class Review(Value):
@@ -61,6 +63,9 @@ class Review(Value):
     """Where the base stood when the review was first seen."""
     cut: str | None = None
     """If the branch was built on another: the commit where the reviewed part began."""
+    via: str = ""
+    """Where it was given, if not as a review on the forge."""
+    urgent: bool = False
 
 
 class Pushed(Value):
@@ -71,7 +76,7 @@ class Pushed(Value):
 
 
 class Labelling(Value):
-    """Someone put a label on a pull request."""
+    """Someone put a label on a pull request, or took it off."""
 
     id: str
     label: str
@@ -79,6 +84,7 @@ class Labelling(Value):
     at: datetime
     head: str
     """Where the pull request stood at the time. Empty if the forge can no longer tell."""
+    removed: bool = False
 
 
 class Fork(Value):
@@ -108,6 +114,23 @@ class PullRequest(Value):
     title: str = ""
     fork: Fork | None = None
     labellings: tuple[Labelling, ...] = ()
+
+    @property
+    def is_writable(self) -> bool:
+        return self.fork is None or self.fork.writable
+
+    @property
+    def status_labels(self) -> frozenset[str]:
+        return self.labels.intersection(Label)
+
+
+class Member(Value):
+    """A pull request in a batch."""
+
+    pull: str
+    head: str
+    title: str = ""
+    """For a squash commit."""
 
 
 class CheckState(StrEnum):
@@ -165,6 +188,16 @@ class Breakage(Value):
     signature: str
 
 
+class Tested(Value):
+    """What CI says of a commit that is no pull request's head."""
+
+    commit: str
+    checks: tuple[Check, ...] = ()
+    breakages: tuple[Breakage, ...] = ()
+    log: str = ""
+    """The ends of the failed checks' logs."""
+
+
 class PullFacts(Value):
     """Everything known about a pull request, from the forge and from git."""
 
@@ -175,6 +208,9 @@ class PullFacts(Value):
     behind: bool = False
     empty: bool = False
     conflicts: tuple[str, ...] = ()
+    paths: frozenset[str] = frozenset()
+    same_as: str | None = None
+    """The commit that its job asked about, if the head is only a clean update of that."""
     verdicts: tuple[Verdict, ...] = ()
     checks: tuple[Check, ...] = ()
     breakages: tuple[Breakage, ...] = ()

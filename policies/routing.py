@@ -1,13 +1,18 @@
 """Which jobs get a message. Trust is decided here, as the message enters the inbox."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
 from policies.cards import Card, Column
 from policies.jobs.work import Work
+from policies.mentions import Command, command
 from policies.threads import Form, Message, Thread
 from policies.trust import Trust
 from policies.value import Value
+
+QUEUE = "queue"
+_REVERT = re.compile(r"\s*(@\S+\s+)?(please\s+)?[`/]?revert`?(\s+(it|this))?[\s.!]*", re.I)
 
 
 def card_job(key: str) -> str:
@@ -16,6 +21,10 @@ def card_job(key: str) -> str:
 
 def mention_job(thread: Thread) -> str:
     return f"mention-{thread}"
+
+
+def adoption_job(pull: str) -> str:
+    return f"pull-{pull}"
 
 
 class Audience(Value):
@@ -29,6 +38,8 @@ class Audience(Value):
     """The thread's card, or its owner's."""
     asker: Work | None = None
     """The job that answers mentions here."""
+    may_revert: bool = False
+    """The queue has offered here to revert what failed on the base."""
 
 
 def recipients(
@@ -44,6 +55,16 @@ def recipients(
         # A card's own job reads its description from the card.
         if summons and not (owner and owner.engaged) and not (card and card.column is Column.AI):
             yield mention_job(message.thread), True
+        return
+    if recent and audience.may_revert and not message.edited and _REVERT.fullmatch(message.text):
+        yield QUEUE, True
+        return
+    order = command(message) if summons else None
+    if order is Command.REVIEW:
+        yield mention_job(message.thread), True
+        return
+    if order and (owner is None or owner.name == adoption_job(owner.home.id)):
+        yield owner.name if owner else adoption_job(message.thread.id), True
         return
     if owner and attends(owner, card):
         if is_new or not was_answered:

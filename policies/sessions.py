@@ -35,6 +35,8 @@ class ResolveConflicts(Value):
 class FixChecks(Value):
     head: str
     checks: tuple[Check, ...]
+    on_base: bool = False
+    """They failed in the queue, on its merge with the base."""
 
 
 class RunCommand(Value):
@@ -58,10 +60,6 @@ class FixFindings(Value):
     checks: tuple[Check, ...] = ()
 
 
-class RebaseByHand(Value):
-    """Someone's commits do not apply cleanly to the base."""
-
-
 Task = (
     Build
     | Assume
@@ -73,7 +71,6 @@ Task = (
     | CheckDescription
     | ReviewChange
     | FixFindings
-    | RebaseByHand
 )
 AnyResult = Result | Preflight | Findings
 
@@ -97,6 +94,10 @@ class Cause(StrEnum):
     DIVERGED = "diverged"
     SECRET = "secret"
     UNUSABLE_WORK = "unusable_work"
+
+
+NOT_RETRIED = (Cause.TIME_CAP, Cause.COST_CAP, Cause.CARD_BUDGET)
+"""A second run would double the very thing that the cap limits."""
 
 
 class Finished(Value):

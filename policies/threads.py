@@ -33,6 +33,10 @@ class Anchor(Value):
     removed: bool = False
 
 
+WHOLE_CHANGE = Anchor("", 0)
+"""For a comment that is a review, where the forge knows such a thing."""
+
+
 class Attachment(Value):
     name: str
     url: str

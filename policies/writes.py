@@ -4,7 +4,7 @@ from datetime import datetime
 
 from policies.cards import Column, Position
 from policies.notices import Notice
-from policies.pulls import Check, Label, MergeMethod
+from policies.pulls import Check, Fork, Label, Member, MergeMethod
 from policies.sessions import Failed, Kept
 from policies.threads import Anchor, Message, Thread
 from policies.value import Value
@@ -79,6 +79,7 @@ class UpdateBranch(Value):
     branch: str
     head: str
     tip: str
+    fork: Fork | None = None
 
 
 class Replay(Value):
@@ -89,14 +90,90 @@ class Replay(Value):
     cut: str
 
 
-class Land(Value):
-    """Only if the whole gate, read afresh, still passes for this head on this tip."""
+class Rebase(Value):
+    """In the mirror only."""
 
-    pull: str
+    workspace: str
     head: str
     tip: str
+
+
+class Amend(Value):
+    """In the mirror only: make kept commits one commit on `floor`, or take them as they are."""
+
+    workspace: str
+    floor: str | None
+    kept: Kept
+    fixes: tuple[str, ...]
+
+
+class Replace(Value):
+    """Set a branch to kept commits, if it still stands at `expected`."""
+
+    branch: str
+    kept: Kept
+    expected: str | None
+    fork: Fork | None = None
+
+
+class Approve(Value):
+    """Enter an approval that was given outside the forge's reviews in the approval record."""
+
+    id: str
+    pull: str
+    who: str
+    commit: str
+    via: str
+    urgent: bool = False
+
+
+class BuildBatch(Value):
+    """In the mirror only."""
+
+    name: str
+    tip: str
+    members: tuple[Member, ...]
+    at: datetime
+
+
+class SetRef(Value):
+    """Create, move or delete a ref that is the queue's own."""
+
+    ref: str
+    commit: str | None
+
+
+class Land(Value):
+    """Move the base from `tip` to the tree of `tested`, if the whole gate, read afresh, passes."""
+
+    members: tuple[Member, ...]
+    tip: str
+    tested: str
     method: MergeMethod
-    checks: frozenset[str]
+    known: frozenset[str]
+    """The checks that have reported on `tested`."""
+    by_push: bool = False
+    run: int | None = None
+
+
+class MarkMerged(Value):
+    pull: str
+    head: str
+    commit: str
+
+
+class ClosePull(Value):
+    pull: str
+
+
+class Revert(Value):
+    """Open a pull request that undoes these moves of the base, each from and to a commit."""
+
+    branch: str
+    changes: tuple[tuple[str, str], ...]
+    title: str
+    notice: Notice
+    asked: Message
 
 
 class DeleteBranch(Value):
@@ -113,6 +190,8 @@ class Discard(Value):
     """Remove a workspace's transcript, logs and kept commits."""
 
     workspace: str
+    beside: tuple[str, ...] = ()
+    """Those of its review lanes."""
 
 
 class Notify(Value):
@@ -171,7 +250,16 @@ Write = (
     | Rerun
     | UpdateBranch
     | Replay
+    | Rebase
+    | Amend
+    | Replace
+    | Approve
+    | BuildBatch
+    | SetRef
     | Land
+    | MarkMerged
+    | ClosePull
+    | Revert
     | DeleteBranch
     | Remember
     | Discard
@@ -202,11 +290,28 @@ class Obsolete(Value):
     """The precondition no longer held, so nothing was sent."""
 
 
+class Amended(Value):
+    commit: str
+    diff: str
+
+
+class Clashed(Value):
+    """These pairs of a batch's members conflict."""
+
+    pairs: tuple[tuple[str, str], ...]
+
+
+class Landed(Value):
+    commits: tuple[str, ...]
+    """The base's new commit for each member."""
+
+
 class Mismatch(Value):
     """A merge took place, but left another tree than the one that was tested."""
 
     commit: str
 
 
-Receipt = Done | Rejected | Obsolete | Mismatch | Failed
+Success = Done | Amended | Landed
+Receipt = Success | Clashed | Rejected | Obsolete | Mismatch | Failed
 """`Failed`: the fault is in the agent's work, and the agent can mend it."""

@@ -7,16 +7,18 @@ from typing import Any
 import structlog
 
 from policies.blockers import Blocker, Party, Unreachable
-from policies.events import Event, Said
+from policies.events import Event, HandedOver, Said
 from policies.holds import Hold
-from policies.jobs import alerts, card, mention, pager, queue
+from policies.jobs import adoption, alerts, card, mention, pager, queue
 from policies.jobs.decision import Decision
 from policies.jobs.work import Claiming, Queued, Work, Working
-from policies.threads import Thread
+from policies.landing.state import Queue
+from policies.routing import QUEUE, adoption_job, mention_job
+from policies.threads import Message, Thread
 from policies.turns import turns
 from policies.writes import Land
 from runner import clock
-from runner.facts import ALERTS, PAGER, QUEUE, Facts
+from runner.facts import ALERTS, PAGER, Facts
 from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.observer import Observer
@@ -33,6 +35,7 @@ Step = Callable[[Any, Any, Sequence[Event], datetime], Decision[State]]
 STEPS: dict[str, Step] = {
     Kind.CARD: card.step,
     Kind.MENTION: mention.step,
+    Kind.ADOPTION: adoption.step,
     Kind.QUEUE: queue.step,
     Kind.ALERTS: alerts.step,
     Kind.PAGER: pager.step,
@@ -53,13 +56,16 @@ class Driver:
         self._news: list[BlockerRow] = []
         self._holds: tuple[Hold, ...] = ()
         self._advanced = clock.now()
+        self._unsettled = False
         self._surveyor = Surveyor(project, observer.world, jobs)
-        jobs.ensure(QUEUE, Kind.QUEUE, queue.Queue())
+        jobs.ensure(QUEUE, Kind.QUEUE, Queue())
         jobs.ensure(ALERTS, Kind.ALERTS, alerts.Alerts())
         jobs.ensure(PAGER, Kind.PAGER, pager.Pager())
 
     @property
     def next_wake(self) -> datetime | None:
+        if self._unsettled:
+            return self._advanced
         times = [row.wake for row in self._jobs.awake.values()] + [h.until for h in self._holds]
         return min((at for at in times if at and at > self._advanced), default=None)
 
@@ -74,14 +80,17 @@ class Driver:
         """Step until every job has said all that it can."""
         now = clock.now()
         self._holds = self._project.holds.all()
-        self._advanced = now
+        self._advanced, self._unsettled = now, False
         self._collect()
         for _ in range(PASS_LIMIT):
             if not self._step_owners(now):
                 break
         facts = self._facts()
         if self._observer.is_current:
+            before = self._jobs.queue
             self._step(self._jobs.awake[QUEUE], facts.queue(set(self._events)), now)
+            # What the queue decides is a fact to the owners, and to its own next step.
+            self._unsettled = self._jobs.queue != before
         self._explain(facts, now)
         current, outage = self._observer.is_current, self._observer.world.outage
         surveyed = self._surveyor.survey(facts.all_holds(), current and not outage, now)
@@ -93,27 +102,32 @@ class Driver:
 
     async def may_land(self, land: Land) -> bool:
         """Read everything again, and put it through the whole gate."""
-        work = next((work for _, work in self._jobs.owners() if work.pull == land.pull), None)
-        if work is None:
-            return False
-        await self._observer.read_afresh(work)
+        pulls = {member.pull for member in land.members}
+        works = [work for _, work in self._jobs.owners() if work.pull in pulls]
+        await self._observer.read_afresh(works, land.tested)
+        self._holds = self._project.holds.all()
         self._collect()
         facts = self._facts()
-        return queue.may_land(facts.queue_state, facts.queue(set(self._events)), land, clock.now())
+        return queue.may_land(self._jobs.queue, facts.queue(set(self._events)), land, clock.now())
 
     def _facts(self) -> Facts:
         world = self._observer.world
-        return Facts(self._project.settings, world, self._jobs, self._holds, clock.now())
+        return Facts(self._project, world, self._jobs, self._holds, clock.now())
 
     def _collect(self) -> None:
         with self._project.store.transaction() as db:
             self._events, self._writing = inbox.waiting(db), outbox.busy_lanes(db)
             self._stuck = blockers.lanes_stuck_since(db, clock.now() - STUCK)
         for name, rows in self._events.items():
-            # Only a mention can be for a job that does not exist yet.
-            event = rows[0].event
-            home = event.message.thread if isinstance(event, Said) else Thread("card", "")
-            self._jobs.ensure(name, Kind.MENTION, Work(home, name))
+            match rows[0].event:  # Only these can be for a job that does not exist yet.
+                case Said(Message(thread=thread)) if name == mention_job(thread):
+                    self._jobs.ensure(name, Kind.MENTION, Work(thread, name))
+                case Said(Message(thread=Thread(id=id))) | HandedOver(id) if name == adoption_job(
+                    id
+                ):
+                    self._jobs.adopt(id)
+                case _:
+                    self._jobs.rouse(name)
 
     def _step_owners(self, now: datetime) -> bool:
         """Those that wait for a slot go last, so that they see everyone else's claims."""
@@ -143,8 +157,7 @@ class Driver:
     def _step_owner(self, row: JobRow, work: Work, facts: Facts, turn: bool, now: datetime) -> bool:
         if not self._observer.is_fresh(work):
             return False
-        own = facts.card(work, turn) if row.kind == Kind.CARD else facts.mention(work, turn)
-        return self._step(row, own, now)
+        return self._step(row, facts.of(row, work, turn), now)
 
     def _step(self, row: JobRow, facts: object, now: datetime) -> bool:
         name, events = row.name, self._events.get(row.name, [])

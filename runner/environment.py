@@ -48,6 +48,11 @@ class Environment(BaseSettings):
     bitbucket_token: Token | None = None
     apprise_urls: Password | None = None
     lxd_dir: str | None = None
+    lxd_url: str | None = None
+    lxd_trust_token: Token | None = None
+    lxd_certificates: str | None = None
+    lxd_project: str | None = None
+    lxd_gateway: str | None = None
     docker_host: str | None = None
     cardcrew_web_token: Token | None = None
     cardcrew_state_dir: Annotated[str, Field(min_length=1)] | None = None

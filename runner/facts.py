@@ -1,25 +1,30 @@
 """Cutting each job's facts from the world."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from policies import dependencies, gate, routing
 from policies.blockers import AgentAtWork, Blocker, Unreachable
+from policies.cards import Column
 from policies.holds import Hold, Reason
 from policies.incidents import incidents, true_causes
-from policies.jobs import card, upkeep
+from policies.jobs import adoption, card, upkeep
 from policies.jobs.card import CardFacts
+from policies.jobs.lanes import OPTIONAL
 from policies.jobs.mention import MentionFacts
-from policies.jobs.queue import Candidate, Queue, QueueFacts
-from policies.jobs.work import Work
-from policies.pulls import MergeMethod, PullState
+from policies.jobs.stages import AdoptionFacts
+from policies.jobs.work import Leaving, Situation, Work
+from policies.landing.state import Candidate, QueueFacts
+from policies.pulls import URGENT, Member, MergeMethod, PullFacts, PullState
+from policies.review.results import Lane
+from policies.threads import Message
 from runner.observe.world import World
-from runner.settings.file import Settings
+from runner.project import Project
 from runner.store.jobs import Jobs
 from runner.store.tables import JobRow, Kind
 
-QUEUE = "queue"
+QUEUE = routing.QUEUE
 ALERTS = "alerts"
 PAGER = "pager"
 
@@ -28,9 +33,10 @@ class Facts:
     """Good for one moment."""
 
     def __init__(
-        self, settings: Settings, world: World, jobs: Jobs, placed: tuple[Hold, ...], now: datetime
+        self, project: Project, world: World, jobs: Jobs, placed: tuple[Hold, ...], now: datetime
     ) -> None:
-        self._settings, self._world, self._jobs = settings, world, jobs
+        self._settings, self._world, self._jobs = project.settings, world, jobs
+        self._project = project.folders.root.name
         self._placed, self._now = placed, now
 
     @cached_property
@@ -47,16 +53,18 @@ class Facts:
             holds.append(Hold(Reason.CANNOT_READ, outage.since, outage.until, detail=outage.reason))
         return tuple(holds)
 
-    @property
-    def queue_state(self) -> Queue:
-        state = self._jobs.awake[QUEUE].state
-        assert isinstance(state, Queue)
-        return state
-
     def all_holds(self) -> tuple[Hold, ...]:
         """Also the queue's own, and those that are between two tries."""
-        halt = self.queue_state.halt
-        return true_causes((*self._troubles, halt) if halt else self._troubles)
+        named = {hold.subject for hold in self._troubles if hold.reason is Reason.FAILING_ALIKE}
+        queued = (hold for hold in self._jobs.queue.troubles if hold.subject not in named)
+        holds = {hold.key: hold for hold in (*self._troubles, *queued)}
+        if (override := self._world.override) and override.in_force(self._now):
+            holds[override.key] = override
+        return true_causes(tuple(holds.values()))
+
+    def of(self, row: JobRow, work: Work, turn: bool) -> Situation:
+        cut = {Kind.CARD: self.card, Kind.MENTION: self.mention, Kind.ADOPTION: self.adoption}
+        return cut[Kind(row.kind)](work, turn)
 
     def card(self, work: Work, turn: bool = False) -> CardFacts:
         world, key = self._world, work.home.id
@@ -72,36 +80,59 @@ class Facts:
             may_stack=self._settings.repo.build_on_dependencies,
             under=world.pull(work.stack.pull) if work.stack else None,
             time_factor=self._settings.time.factor,
+            closing_below=any(
+                self._is_closing(works.get(each.key))
+                for each in (found.dependencies if found else ())
+                if each.open
+            ),
         )
 
     def mention(self, work: Work, turn: bool = False) -> MentionFacts:
         world = self._world
         on = world.card(work.home.id) if work.home.kind == "card" else None
+        about = world.pull(work.home.id) if work.home.kind == "pull" else None
         return MentionFacts(
             **self._situation(work, turn),
-            description=next(iter(world.messages.get(work.home, ())), None),
+            description=self._description(work),
+            about=about.pull if about else None,
             may_write=not routing.has_own_session(on, world.trust),
+        )
+
+    def adoption(self, work: Work, turn: bool = False) -> AdoptionFacts:
+        world, settings = self._world, self._settings
+        return AdoptionFacts(
+            **self._situation(work, turn),
+            rules=self._rules,
+            description=self._description(work),
+            lands_batches=MergeMethod(settings.merge.style) in world.abilities.pushes,
+            live_url=settings.web.job_url(self._project, work.name) or "",
         )
 
     def queue(self, unsettled: set[str]) -> QueueFacts:
         """`unsettled` names the jobs with events that they have not yet seen."""
         world, merge = self._world, self._settings.merge
+        owners = [(row, work) for row, work in self._jobs.owners() if work.is_candidate]
         candidates = [
-            Candidate(facts, self._held(row, work, row.name in unsettled))
-            for row, work in self._jobs.owners()
+            self._candidate(row, work, facts, row.name in unsettled)
+            for row, work in owners
             if (facts := world.pull(work.pull)) and facts.pull.state is not PullState.MERGED
         ]
         candidates.sort(key=lambda candidate: (len(candidate.id), candidate.id))
-        # A fast-forward is the only merge that the forge refuses if the base has moved.
-        method = MergeMethod(merge.style)
-        if method is MergeMethod.MERGE and MergeMethod.FAST_FORWARD in world.abilities.merges:
-            method = MergeMethod.FAST_FORWARD
         return QueueFacts(
-            gate.Rules(world.base, world.trust, merge.required_checks),
-            method if merge.enabled else None,
+            self._rules,
+            MergeMethod(merge.style) if merge.enabled else None,
+            world.abilities,
             tuple(candidates),
             world.merged,
-            frozenset(w.pull for _, w in self._jobs.owners() if w.pull) - world.pulls.keys(),
+            frozenset(work.pull for _, work in owners if work.pull) - world.pulls.keys(),
+            world.base_checks,
+            tuple(world.tested.values()),
+            self.holds,
+            merge.slots,
+            timedelta(minutes=merge.ci_minutes),
+            merge.precheck,
+            tuple(merge.scopes.items()),
+            merge.guard_pushes,
         )
 
     def unreadable(self, work: Work) -> tuple[Blocker, ...]:
@@ -111,21 +142,58 @@ class Facts:
         retries = (world.unreadable.get(item) for item in world.needed_by(work, self._jobs))
         return tuple(dict.fromkeys(Unreachable(retry.reason) for retry in retries if retry))
 
-    def _held(self, row: JobRow, work: Work, unsettled: bool) -> tuple[Blocker, ...]:
+    @property
+    def _rules(self) -> gate.Rules:
+        world, merge = self._world, self._settings.merge
+        return gate.Rules(world.base, world.trust, merge.required_checks, merge.approvals or 0)
+
+    def _candidate(self, row: JobRow, work: Work, pull: PullFacts, unsettled: bool) -> Candidate:
+        urgent = URGENT in pull.pull.labels or any(
+            each.review.urgent and each.difference is None for each in pull.verdicts
+        )
         if unreadable := self.unreadable(work):
-            return unreadable
-        if row.kind == Kind.CARD:
-            held = tuple(card.holds_back(work, self.card(work)))
-        else:
-            held = tuple(upkeep.holds_back(work, self.mention(work)))
-        return held or ((AgentAtWork(),) if unsettled else ())
+            return Candidate(pull, unreadable, urgent)
+        candidate = Candidate(pull, urgent=urgent)
+        match self.of(row, work, False):
+            case CardFacts() as facts:
+                held = tuple(card.holds_back(work, facts))
+                urgent |= facts.card is not None and URGENT in facts.card.labels
+                candidate = candidate.but(urgent=urgent, after=tuple(card.follows(work, facts)))
+            case AdoptionFacts() as facts:
+                held = tuple(adoption.holds_back(work, facts))
+            case facts:
+                held = tuple(upkeep.holds_back(work, facts))
+        if unsettled and {blocker for blocker, _ in candidate.after}.issuperset(held):
+            held += (AgentAtWork(),)
+        return candidate.but(held=held)
+
+    def _is_closing(self, work: Work | None) -> bool:
+        if work is None or work.refusal:
+            return False
+        pull = self._world.pull(work.pull)
+        return work.phase == Leaving(Column.DONE) or bool(
+            pull and pull.pull.state is PullState.MERGED
+        )
+
+    def _description(self, work: Work) -> Message | None:
+        return next(iter(self._world.messages.get(work.home, ())), None)
 
     def _situation(self, work: Work, turn: bool) -> dict[str, Any]:
+        settings, queue = self._settings, self._jobs.queue
+        pull, record = self._world.pull(work.pull), queue.by_pull.get(work.pull or "")
+        current = pull and record and record.head == pull.pull.head
         return {
             "trust": self._world.trust,
-            "branch_template": self._settings.repo.branch,
-            "pull": self._world.pull(work.pull),
+            "branch_template": settings.repo.branch,
+            "pull": pull,
             "turn": turn,
             "holds": self.holds,
-            "repairs_keep_approval": self._settings.merge.keep_approval_after_conflicts,
+            "repairs_keep_approval": settings.merge.keep_approval_after_conflicts,
+            "ejection": record.ejection if record and current else None,
+            "landed": bool(pull and queue.has_landed(Member(pull.pull.id, pull.pull.head))),
+            "lanes": tuple(
+                lane for lane in Lane if lane is not OPTIONAL or settings.review.cross_file
+            ),
+            "reviews_own": settings.review.own_prs,
+            "attachments": self._world.abilities.attachments,
         }

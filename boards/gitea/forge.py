@@ -79,7 +79,7 @@ class GiteaForge:
             self._api.timeline(pull),
             self._commits(found),
         )
-        return to_pull(found, reviews, timeline, commits)
+        return to_pull(found, reviews, timeline, commits, self._api.address.root)
 
     async def labelled(self) -> frozenset[str]:
         # As issues they come without the git work that Gitea does for each pull request.

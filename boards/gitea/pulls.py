@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from boards.gitea.api import Json, login
-from policies.pulls import PullRequest, PullState, Pushed, Review
+from policies.pulls import Fork, Labelling, PullRequest, PullState, Pushed, Review
 
 _ACTIVITY = ("pull_push", "review", "comment", "merge_pull")
 
@@ -24,7 +24,7 @@ def to_commit(commit: Json) -> Commit:
 
 
 def to_pull(
-    pull: Json, reviews: list[Json], timeline: list[Json], commits: list[Commit]
+    pull: Json, reviews: list[Json], timeline: list[Json], commits: list[Commit], root: str
 ) -> PullRequest:
     writers = {commit.author for commit in commits if not commit.is_merge}
     moments = [event["created_at"] for event in timeline if event["type"] in _ACTIVITY]
@@ -48,16 +48,51 @@ def to_pull(
         activity=tuple(map(datetime.fromisoformat, moments)),
         merged_by=login(pull["merged_by"]) or None,
         merge_commit=pull["merge_commit_sha"],
+        title=pull["title"],
+        fork=_fork(pull, root),
+        labellings=tuple(_labellings(timeline, pull["head"]["sha"])),
     )
 
 
-def _pushes(timeline: list[Json]) -> Iterator[Pushed]:
+def _fork(pull: Json, root: str) -> Fork | None:
+    head = pull["head"]
+    if head["repo_id"] == pull["base"]["repo_id"] and not head["ref"].startswith("refs/pull/"):
+        return None
+    if head["repo"] is None or head["ref"].startswith("refs/pull/"):  # It has no branch any more.
+        return Fork("", writable=False)
+    return Fork(f"{root}/{head['repo']['full_name']}.git", pull["allow_maintainer_edit"])
+
+
+def _labellings(timeline: list[Json], head: str) -> Iterator[Labelling]:
+    pushes = [(event["id"], commits[-1]) for event, commits, _ in _listed(timeline)]
+    for event in timeline:
+        if event["type"] == "label" and event["label"]:
+            # A force push erases the earlier pushes, and with them what was there at the time.
+            then = (
+                [commit for id, commit in pushes if id < event["id"]] or [""] if pushes else [head]
+            )
+            yield Labelling(
+                str(event["id"]),
+                event["label"]["name"],
+                login(event["user"]),
+                datetime.fromisoformat(event["created_at"]),
+                then[-1],
+                removed=not event["body"],
+            )
+
+
+def _listed(timeline: list[Json]) -> list[tuple[Json, list[str], bool]]:
+    """Each push's event, its commits, and whether it was forced."""
     events = [(e, json.loads(e["body"] or "{}")) for e in timeline if e["type"] == "pull_push"]
-    listed = [
+    return [
         (event, push["commit_ids"], push["is_force_push"])
         for event, push in events
         if push.get("commit_ids")
     ]
+
+
+def _pushes(timeline: list[Json]) -> Iterator[Pushed]:
+    listed = _listed(timeline)
     # A force push or a change of base erases the earlier events, and leaves one that lists all
     # commits. That one is no push, and neither is the first, which comes with the opening.
     forced = {commits[-1] for _, commits, is_forced in listed if is_forced}

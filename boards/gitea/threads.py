@@ -8,7 +8,7 @@ from boards.gitea import feed
 from boards.gitea.api import Api, Json, login
 from boards.protocols import Pace
 from policies.mentions import mentions
-from policies.threads import Anchor, Attachment, Changes, Form, Message, Thread
+from policies.threads import WHOLE_CHANGE, Anchor, Attachment, Changes, Form, Message, Thread
 from policies.trust import Access
 from policies.writes import Attach, Comment, Done, Stamp
 
@@ -113,9 +113,12 @@ class GiteaThreads:
         body: Json = {"body": marked(text, key)}
         if anchor is None:
             return _receipt(await self._api.write("POST", f"{self._issue(thread)}/comments", body))
-        # There is no API for replies. A comment at the same line joins that line's thread.
-        body |= {"path": anchor.path, f"{'old' if anchor.removed else 'new'}_position": anchor.line}
-        review = {"event": "COMMENT", "comments": [body]}
+        review = {"event": "COMMENT", **body}
+        if anchor != WHOLE_CHANGE:
+            # There is no API for replies. A comment at the same line joins that line's thread.
+            side = "old" if anchor.removed else "new"
+            body |= {"path": anchor.path, f"{side}_position": anchor.line}
+            review = {"event": "COMMENT", "comments": [body]}
         return _receipt(await self._api.write("POST", f"{self._pull(thread)}/reviews", review))
 
     async def keep_comment(self, thread: Thread, text: str, key: str) -> None:
@@ -140,7 +143,9 @@ class GiteaThreads:
         if isinstance(write, Attach):
             assets = await self._api.get(f"{self._issue(write.thread)}/assets")
             return Done() if any(asset["name"] == write.name for asset in assets) else None
-        if write.anchor:
+        if write.anchor == WHOLE_CHANGE:
+            comments = await self._reviews(write.thread)
+        elif write.anchor:
             comments = await self._inline(write.thread, await self._reviews(write.thread))
         else:
             comments = await self._comments(write.thread)

@@ -46,7 +46,7 @@ async def open_project(
             folders=folders,
             store=store,
             host=host,
-            holds=Holds(store, host, engines),
+            holds=Holds(store, host, engines, folders.root.name),
             board=board,
             forge=forge,
             mirror=Mirror(folders.mirror, await forge.remote()),

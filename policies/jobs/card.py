@@ -8,28 +8,31 @@ from policies import blockers as b
 from policies.cards import Card, Column
 from policies.dependencies import Needs
 from policies.events import Event
-from policies.jobs import questions, rounds, upkeep
+from policies.jobs import handover, lanes, questions, rounds, upkeep
 from policies.jobs.decision import Decision
 from policies.jobs.listening import absorb, owe
 from policies.jobs.publishing import publishing
 from policies.jobs.work import (
     Claiming,
     Leaving,
+    Preparing,
     Publishing,
     Question,
     Queued,
     Resting,
+    Reviewing,
     Situation,
     Work,
     Working,
 )
 from policies.notices import DependencyAbandoned, Waiting
-from policies.pulls import PullFacts, PullRequest, PullState
+from policies.pulls import Label, PullFacts, PullRequest, PullState
+from policies.review.results import Lane
 from policies.routing import attends, has_own_session
-from policies.sessions import Assume, Build, Respond, Task
+from policies.sessions import Assume, Build, Respond, ReviewChange, Task
 from policies.threads import Thread
 from policies.timelog import seconds_worked
-from policies.writes import CloseCard, Discard, LogTime, Move, Replay, Sticky
+from policies.writes import CloseCard, LogTime, Move, Replay, Sticky
 
 
 class CardFacts(Situation):
@@ -40,6 +43,8 @@ class CardFacts(Situation):
     under: PullFacts | None = None
     """The pull request that the branch is built on."""
     time_factor: float | None = None
+    closing_below: bool = False
+    """A card that this one depends on has merged, and is about to be closed."""
 
     @property
     def stacked_on(self) -> PullState | None:
@@ -68,6 +73,14 @@ def holds_back(work: Work, facts: CardFacts) -> Iterator[b.Blocker]:
     yield from facts.needs.blockers
 
 
+def follows(work: Work, facts: CardFacts) -> Iterator[tuple[b.Blocker, str]]:
+    """Those reasons that fall away if it lands in one batch with another pull request."""
+    yield from facts.needs.pulls
+    # If the other branch has moved, it may have dropped commits that this one still carries.
+    if work.stack and facts.under and facts.under.pull.head == work.stack.commit:
+        yield b.BuiltOn(work.stack.pull), work.stack.pull
+
+
 def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     card, phase = facts.card, work.phase
     merged = facts.pull_state is PullState.MERGED
@@ -76,17 +89,22 @@ def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
         phase = phase if held else phase.but(withdrawn=True)
         return rounds.working(work.but(phase=phase), phase, facts)
     if merged and facts.pull and not (isinstance(phase, Publishing) and phase.opened):
+        cycle = any(isinstance(each, b.DependencyCycle) for each in facts.needs.blockers)
+        if facts.closing_below and not cycle:  # A board may refuse to close this one first.
+            return work.wait()
         return _finish(work, facts, facts.pull.pull, now)
     match phase:
         case Publishing() if held or phase.pushed or phase.opened:
             return publishing(work, phase, facts, now)
-        case Publishing():
+        case Reviewing() if held:
+            return lanes.reviewing(work, phase, facts)
+        case Publishing() | Reviewing():
             return rounds.withdraw(work)
         case Claiming(task) if card and card.is_claimed_by(facts.trust.me):
             return _begin(work, task, card, facts, now)
         case Leaving(to) if card and card.position == work.claim and card.column is not to:
             return _move(work, card, to, now)
-        case Leaving() | Claiming():
+        case Leaving() | Claiming() | Preparing():
             return work.then(Resting())
         case Resting() | Queued():
             return _rest(work, facts, now)
@@ -119,7 +137,7 @@ def _rest(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:
     if card is None or not card.open:
         decision = upkeep.idle(work, facts)
         if decision.asleep and work.claim and work.engaged and not work.kept:
-            return work.but(claim=None).then(Resting(), Discard(work.name))
+            return work.but(claim=None).then(Resting(), work.discard)
         return decision
     asked = work.question
     work = questions.notice_pushes(work.but(claim=card.position), facts)
@@ -162,6 +180,7 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
             return (
                 _ask_about_dependencies(work, facts)
                 or _follow_stack(work, facts)
+                or _asked_for_review(work, facts)
                 or upkeep.upkeep(work, facts, now)
             )
         case Column.DONE if work.question:
@@ -182,6 +201,9 @@ def _start(work: Work, facts: CardFacts) -> Decision[Work]:
 
 
 def _begin(work: Work, task: Task, card: Card, facts: CardFacts, now: datetime) -> Decision[Work]:
+    if isinstance(task, ReviewChange) and facts.pull:
+        request = handover.latest_request(facts.pull.pull, facts.trust)
+        return lanes.advise(work.but(request=request.id if request else ""), facts, facts.pull.pull)
     if not (work.kept or work.on_forge):
         work = work.but(stack=facts.needs.stack if facts.may_stack else None)
     return rounds.begin(work.but(claim=card.position), task, facts, card.key, now)
@@ -203,7 +225,17 @@ def _ask_about_dependencies(work: Work, facts: CardFacts) -> Decision[Work] | No
     return None
 
 
+def _asked_for_review(work: Work, facts: CardFacts) -> Decision[Work] | None:
+    request = handover.latest_request(facts.pull.pull, facts.trust) if facts.pull else None
+    if not request or request.id == work.request or not facts.trust.obeys(request.by):
+        return None
+    asked = request.label == Label.NEEDS_REVIEW and not request.removed
+    return work.then(Queued(ReviewChange(Lane.REASONING))) if asked else None
+
+
 def _follow_stack(work: Work, facts: CardFacts) -> Decision[Work] | None:
+    if facts.landed:
+        return work.wait()
     if work.stack and facts.stacked_on is PullState.MERGED and facts.pull:
         return work.then(Resting(), Replay(work.branch, facts.pull.pull.head, work.stack.commit))
     if facts.under and facts.pull and not work.requests:
@@ -221,7 +253,7 @@ def _move(work: Work, card: Card, to: Column, now: datetime) -> Decision[Work]:
 
 
 def _finish(work: Work, facts: CardFacts, pull: PullRequest, now: datetime) -> Decision[Work]:
-    decision, card = upkeep.wind_up(work, pull), facts.card
+    decision, card = upkeep.wind_up(work, pull, facts), facts.card
     if card is None:
         return decision
     writes = list(decision.writes)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from policies.events import Event, Said, SessionEnded, WriteEnded
-from policies.jobs.work import Publishing, Work, Working
+from policies.events import Event, HandedOver, Said, SessionEnded, WriteEnded
+from policies.jobs.work import Publishing, Reviewing, Work, Working
 from policies.notices import CannotClose, NeedsAgreement
 from policies.retry import Retry
 from policies.sessions import AnswerMention, Finished
@@ -39,6 +39,8 @@ def absorb(work: Work, events: Iterable[Event], now: datetime) -> tuple[Work, tu
                 work = _session_ended(work, event)
             case WriteEnded(CloseCard(), Rejected(reason)):
                 writes.append(Comment(work.home, CannotClose(reason)))
+            case HandedOver():
+                pass
             case WriteEnded():
                 work = _write_ended(work, event, now)
     return work, tuple(writes)
@@ -50,11 +52,18 @@ def owe(work: Work, message: Message) -> Work:
 
 
 def _session_ended(work: Work, event: SessionEnded) -> Work:
+    if isinstance(phase := work.phase, Reviewing):
+        lanes = (
+            run.but(ending=event.ending) if work.lane_session(run) == event.session else run
+            for run in phase.lanes
+        )
+        return work.but(phase=phase.but(lanes=tuple(lanes)))
     if not isinstance(work.phase, Working) or event.session != work.session:
         return work
     work = work.but(
         phase=work.phase.but(ending=event.ending),
         kept=work.kept if work.phase.task == AnswerMention(may_write=False) else event.kept,
+        model=event.model if event.kept != work.kept and event.model else work.model,
         screenshots=tuple(dict.fromkeys(work.screenshots + event.screenshots)),
     )
     if not isinstance(event.ending, Finished):

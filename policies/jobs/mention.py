@@ -5,19 +5,31 @@ from datetime import datetime
 
 from policies.blockers import AwaitsAnswer
 from policies.events import Event, Said
-from policies.jobs import questions, rounds, upkeep
+from policies.jobs import lanes, questions, rounds, upkeep
 from policies.jobs.decision import Decision
 from policies.jobs.listening import absorb
 from policies.jobs.publishing import publishing
-from policies.jobs.work import Leaving, Publishing, Queued, Resting, Situation, Work, Working
-from policies.pulls import PullState
-from policies.sessions import AnswerMention
+from policies.jobs.work import (
+    Leaving,
+    Publishing,
+    Queued,
+    Resting,
+    Reviewing,
+    Situation,
+    Work,
+    Working,
+)
+from policies.mentions import Command, command
+from policies.pulls import PullRequest, PullState
+from policies.review.results import Lane
+from policies.sessions import AnswerMention, ReviewChange
 from policies.threads import Message
-from policies.writes import Discard
 
 
 class MentionFacts(Situation):
     description: Message | None = None
+    about: PullRequest | None = None
+    """The thread's pull request, while a review of it is asked for."""
     may_write: bool = True
     """False while the thread's card has a session of its own, or is about to."""
 
@@ -35,12 +47,14 @@ def _decide(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
         case Working() as phase:
             return rounds.working(work, phase, facts)
         case _ if facts.pull and facts.pull_state is PullState.MERGED:
-            return upkeep.wind_up(work, facts.pull.pull)
+            return upkeep.wind_up(work, facts.pull.pull, facts)
         case Publishing() as phase:
             return publishing(work, phase, facts, now)
+        case Reviewing() as phase:
+            return lanes.reviewing(work, phase, facts)
         case Leaving() if not (work.question or work.on_forge or work.kept):
             # It was only an answer: the thread holds all that the next one needs.
-            return work.but(branch="").then(Resting(), Discard(work.name))
+            return work.but(branch="").then(Resting(), work.discard)
         case _:
             return _rest(questions.notice_pushes(work, facts), facts, now)
 
@@ -48,15 +62,21 @@ def _decide(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
 def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
     if agreed := questions.agreement(work, facts.trust):
         return agreed
-    if any(message.thread == work.home for message in work.requests):
+    asked = [message for message in work.requests if command(message) is Command.REVIEW]
+    if asked:
+        decision = work.then(Queued(ReviewChange(Lane.REASONING)))
+    elif any(message.thread == work.home for message in work.requests):
         decision = work.then(Queued(AnswerMention(facts.may_write)))
     elif work.question and not work.requests:
         return upkeep.idle(work, facts, AwaitsAnswer())
     else:
         decision = upkeep.upkeep(work, facts, now)
     work = decision.state
-    if not isinstance(work.phase, Queued):
+    if not isinstance(phase := work.phase, Queued):
         return decision
     if not facts.turn:
         return rounds.queued(work, facts)
-    return rounds.begin(work, work.phase.task, facts, f"mention-{work.home.id}", now)
+    if asked:
+        work = work.but(owed=tuple(m for m in work.owed if m not in asked), question=None)
+        return lanes.advise(work, facts, facts.about) if facts.about else work.then(Resting())
+    return rounds.begin(work, phase.task, facts, f"mention-{work.home.id}", now)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from policies.cards import Column
-from policies.jobs import rounds
+from policies.jobs import lanes, rounds
 from policies.jobs.decision import Decision
 from policies.jobs.work import Leaving, Publishing, Question, Situation, Work
 from policies.notices import (
@@ -20,7 +20,7 @@ from policies.notices import (
 )
 from policies.pulls import PullRequest, PullState
 from policies.result import Outcome
-from policies.sessions import AnswerMention, Cause, Failed, FixChecks, ResolveConflicts
+from policies.sessions import AnswerMention, Cause, Failed, FixChecks, Kept, ResolveConflicts
 from policies.threads import Form
 from policies.writes import (
     Attach,
@@ -60,6 +60,9 @@ def publishing(work: Work, phase: Publishing, facts: Situation, now: datetime) -
         asked = Asked(result, on_card=work.claim is not None)
         return work.ask(asked, Question(result.recommendation or ""))
     if result.outcome is Outcome.PULL_REQUEST and phase.task != AnswerMention(may_write=False):
+        if work.kept and _needs_review(work, work.kept, phase, facts):
+            since = work.kept.root if work.on_forge else work.cut
+            return lanes.begin(work, facts, work.kept.commit, since, then=phase)
         if work.kept and work.kept.guarded and work.kept.guarded.digest != work.agreed:
             question = Question(withheld=phase, digest=work.kept.guarded.digest)
             return work.ask(NeedsAgreement(work.kept.guarded.diff), question)
@@ -69,14 +72,23 @@ def publishing(work: Work, phase: Publishing, facts: Situation, now: datetime) -
             return rounds.failed(work, phase.task, Failed(Cause.NO_COMMITS), phase.setback)
         if facts.pull_state is not PullState.OPEN and not phase.opened:
             source = work.description.url if work.description else ""
-            body = Description(result, source, work.branch, work.assumptions, work.stack)
+            body = Description(
+                result, source, work.branch, work.assumptions, work.stack, phase.scorecard
+            )
             return Decision(work, (OpenPull(work.branch, result.title, body),))
     return _report(work, phase, facts)
 
 
+def _needs_review(work: Work, kept: Kept, phase: Publishing, facts: Situation) -> bool:
+    merges = isinstance(phase.task, ResolveConflicts)
+    return facts.reviews_own and not merges and kept.commit != work.reviewed
+
+
 def _report(work: Work, phase: Publishing, facts: Situation) -> Decision[Work]:
-    shown_on = work.pull_thread or work.home
+    shown_on = (work.pull_thread if facts.attachments else None) or work.home
     writes: list[Write] = [Attach(shown_on, work.name, name) for name in work.screenshots]
+    if work.home.kind == "pull":  # Someone else's code and text were read, and may be hostile.
+        phase = phase.but(result=phase.result.model_copy(update={"notes": ()}))
     if phase.result.notes:
         writes.append(Remember(work.session, phase.result.notes))
     if facts.pull and facts.pull_state is PullState.OPEN and not phase.opened:

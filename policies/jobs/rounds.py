@@ -1,21 +1,24 @@
 """A round of work: sessions run until one gives a result that has heard everything."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
 from policies.blockers import WaitsForSlot
-from policies.branches import branch_name
+from policies.branches import BRANCHES, branch_name
 from policies.holds import Reason, Scope
 from policies.jobs.decision import Decision
 from policies.jobs.questions import notice_pushes
-from policies.jobs.work import Attempts, Publishing, Resting, Situation, Work, Working
+from policies.jobs.work import Attempts, Publishing, Resting, Reviewing, Situation, Work, Working
 from policies.notices import Stuck
 from policies.pulls import PullState
 from policies.result import Result
+from policies.review.results import Lane
 from policies.sessions import (
+    NOT_RETRIED,
     Assume,
     Brief,
-    Cause,
+    CheckDescription,
     Checkout,
     Failed,
     Finished,
@@ -23,13 +26,11 @@ from policies.sessions import (
     Interrupted,
     Limited,
     ResolveConflicts,
+    ReviewChange,
     SessionSpec,
     Task,
 )
 from policies.writes import Write
-
-# A second run would double the very thing that the cap limits.
-_NOT_RETRIED = (Cause.TIME_CAP, Cause.COST_CAP, Cause.CARD_BUDGET)
 
 
 def queued(work: Work, facts: Situation) -> Decision[Work]:
@@ -51,7 +52,7 @@ def begin(work: Work, task: Task, facts: Situation, key: str, now: datetime) -> 
         closed = {work.pull_thread} if facts.pull_state is not PullState.OPEN else set()
         work = work.but(asked_about=work.asked_about - {work.pull_thread} | closed)
     if not isinstance(task, ResolveConflicts | FixChecks):
-        work = work.but(attempts=Attempts())
+        work = work.but(attempts=Attempts(), passes=0)
     return run(work, task)
 
 
@@ -90,7 +91,7 @@ def withdraw(work: Work) -> Decision[Work]:
 
 def failed(work: Work, task: Task, failure: Failed, earlier: Failed | None) -> Decision[Work]:
     """One retry in the same conversation, then a question with the evidence."""
-    if earlier is None and failure.cause not in _NOT_RETRIED:
+    if earlier is None and failure.cause not in NOT_RETRIED:
         return run(work, task, failure)
     return work.ask(Stuck(failure), work.awaiting_news())
 
@@ -112,11 +113,34 @@ def with_session(
     decision = replace(decision, writes=first + decision.writes)
     match work.phase:
         case Working(task, setback, ending=None, withdrawn=False):
-            to_read = work.home.id if work.home.kind == "pull" else None
-            checkout = Checkout(work.branch, work.kept, work.cut, to_read)
             closed = work.pull if work.pull_thread in work.asked_about else None
             brief = Brief(task, work.threads, work.description, work.owed, setback, closed)
-            spec = SessionSpec(work.session, work.name, checkout, brief, labels=labels)
+            writes = not isinstance(task, CheckDescription)
+            spec = SessionSpec(work.session, work.name, _checkout(work), brief, writes, labels)
             return replace(decision, sessions=(spec,))
+        case Reviewing() as phase:
+            return replace(decision, sessions=tuple(_lanes(work, phase)))
         case _:
             return decision
+
+
+def _checkout(work: Work) -> Checkout:
+    if work.adoption:  # Its branch may be a fork's, so the session gets one of another name.
+        return Checkout(work.branch, work.kept, work.adoption.commit)
+    to_read = work.home.id if work.home.kind == "pull" else None
+    return Checkout(work.branch, work.kept, work.cut, to_read)
+
+
+def _lanes(work: Work, phase: Reviewing) -> Iterator[SessionSpec]:
+    checkout = Checkout(f"{BRANCHES}review", cut=phase.commit)
+    own = work.adoption is None
+    for run in (each for each in phase.lanes if each.ending is None):
+        yield SessionSpec(
+            work.lane_session(run),
+            work.workspace(run.lane),
+            checkout,
+            Brief(ReviewChange(run.lane, phase.since), work.threads, work.description),
+            may_write=False,
+            seat=list(Lane).index(run.lane),
+            avoid=work.model if own else "",
+        )

@@ -16,7 +16,6 @@ from policies.threads import Thread
 from policies.writes import (
     Comment,
     DeleteBranch,
-    Discard,
     Rerun,
     SetLabel,
     Sticky,
@@ -31,6 +30,8 @@ INCIDENT_RERUNS = 12
 
 
 def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
+    if facts.landed:
+        return work.wait()
     if not work.question and (closed := work.ask_about_closed_pull(facts)):
         return closed
     if work.requests:
@@ -42,6 +43,8 @@ def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
         if work.attempts.conflicts < CONFLICT_ATTEMPTS:
             return work.then(Queued(ResolveConflicts(facts.pull.conflicts)))
         return work.ask(StillConflicts(facts.pull.conflicts, work.attempts.conflicts))
+    if facts.ejection:
+        return _repair(work, FixChecks(facts.pull.pull.head, facts.ejection.checks, on_base=True))
     return _checks(work, facts, facts.pull, now)
 
 
@@ -62,21 +65,24 @@ def _checks(work: Work, facts: Situation, pull: PullFacts, now: datetime) -> Dec
         return _sit_out(work, facts, red, now)
     if work.reruns.excused:
         # The incident is over, so this result is out of date. The fix may be on the base.
-        if not pull.behind or pull.conflicts:
+        if not pull.behind or pull.conflicts or not pull.pull.is_writable:
             work = work.but(reruns=Reruns(head))
         elif work.refusal and now < work.refusal.until:
             return work.wait(b.WriteRefused(work.refusal.reason), until=work.refusal.until)
         else:
-            return work.then(Resting(), UpdateBranch(pull.pull.id, work.branch, head, pull.tip))
+            update = UpdateBranch(pull.pull.id, pull.pull.branch, head, pull.tip, pull.pull.fork)
+            return work.then(Resting(), update)
     if untried := [c for c in red if c.can_rerun and c.name not in work.reruns.checks]:
         reruns = work.reruns.but(checks=work.reruns.checks | {c.name for c in untried})
         return work.but(reruns=reruns).then(Resting(), *(Rerun(head, c) for c in untried))
     failed = pull.checks_that(CheckState.FAILED)
-    if not failed:
-        return work.wait()
-    if work.attempts.fixes < FIX_ATTEMPTS and work.attempts.fixed_head != head:
-        return work.then(Queued(FixChecks(head, failed)))
-    return work.ask(StillRed(failed, work.attempts.fixes))
+    return _repair(work, FixChecks(head, failed)) if failed else work.wait()
+
+
+def _repair(work: Work, task: FixChecks) -> Decision[Work]:
+    if work.attempts.fixes < FIX_ATTEMPTS and work.attempts.fixed_head != task.head:
+        return work.then(Queued(task))
+    return work.ask(StillRed(task.checks, work.attempts.fixes))
 
 
 def _sit_out(work: Work, facts: Situation, red: tuple[Check, ...], now: datetime) -> Decision[Work]:
@@ -115,19 +121,20 @@ def hand_on_mentions(work: Work) -> Decision[Work]:
     return Decision(work.but(owed=owed, summons=frozenset()), tells=tells)
 
 
-def wind_up(work: Work, pull: PullRequest) -> Decision[Work]:
+def wind_up(work: Work, pull: PullRequest, facts: Situation) -> Decision[Work]:
     """After a merge: a clean slate, and the writes that tidy up. Unpushed work stays."""
     work = work.unanswered()
     writes: list[Write] = [
-        Sticky(Thread("pull", pull.id), "status", Status(merged=True)),
         SetLabel(pull.id, None, pull.labels),
         DeleteBranch(work.branch, pull.head),
     ]
+    if not facts.landed:  # Else the queue has more to say.
+        writes.append(Sticky(Thread("pull", pull.id), "status", Status(merged=True)))
     unanswered = tuple(message for message in work.requests if message.id not in work.summons)
     if work.kept or unanswered:
         left = LeftOver(pull.id, work.kept.commit if work.kept else None, unanswered)
         writes.append(Comment(work.home, left))
     if not work.kept:
-        writes.append(Discard(work.name))
+        writes.append(work.discard)
     fresh = Work(work.home, work.name, sessions=work.sessions)
     return Decision(fresh, tuple(writes), tells=hand_on_mentions(work).tells)

@@ -1,8 +1,8 @@
-"""The state of a job that owns a branch: a card's, or a mention's."""
+"""The state of a job that owns a branch: a card's, a mention's, or an adoption's."""
 
 from datetime import datetime
 
-from policies.blockers import Blocker, OnHold
+from policies.blockers import Blocker, Ejected, OnHold
 from policies.cards import Column, Position
 from policies.holds import Hold, Scope
 from policies.incidents import excuses
@@ -11,11 +11,14 @@ from policies.notices import ClosedUnmerged, Notice, Stack
 from policies.pulls import PullFacts, PullState
 from policies.result import Result
 from policies.retry import Retry
+from policies.review.adoption import Adoption
+from policies.review.results import Lane
+from policies.review.scorecard import Scorecard
 from policies.sessions import Ending, Failed, Kept, Task
 from policies.threads import Anchor, Form, Message, Thread
 from policies.trust import Trust
 from policies.value import Value
-from policies.writes import Comment, Receipt, Write
+from policies.writes import Comment, Discard, Receipt, Write
 
 
 class Resting(Value):
@@ -52,6 +55,30 @@ class Publishing(Value):
     pushed: Kept | None = None
     opened: bool = False
     snag: Receipt | None = None
+    scorecard: Scorecard | None = None
+
+
+class LaneRun(Value):
+    lane: Lane
+    number: int
+    retried: bool = False
+    ending: Ending | None = None
+
+
+class Reviewing(Value):
+    commit: str
+    lanes: tuple[LaneRun, ...]
+    since: str | None = None
+    then: Publishing | None = None
+    """What goes ahead if the job's own work passes."""
+    about: str = ""
+    """The pull request that gets the findings as advice."""
+
+
+class Preparing(Value):
+    """Between two sessions of an adoption, which keeps its slot meanwhile."""
+
+    snag: Receipt | None = None
 
 
 class Leaving(Value):
@@ -60,7 +87,7 @@ class Leaving(Value):
     to: Column
 
 
-Phase = Resting | Queued | Claiming | Working | Publishing | Leaving
+Phase = Resting | Queued | Claiming | Working | Publishing | Reviewing | Preparing | Leaving
 
 
 class Question(Value):
@@ -136,10 +163,28 @@ class Work(Value):
     refusal: Retry | None = None
     explained: bool = False
     """The card carries a comment on why it is passed over."""
+    adoption: Adoption | None = None
+    request: str = ""
+    """The last label that asked for work."""
+    passes: int = 0
+    reviewed: str = ""
+    """The kept commit that needs no further review."""
+    model: str = ""
+    """That wrote the change."""
 
     @property
     def session(self) -> str:
         return f"{self.name}.{self.sessions}"
+
+    def workspace(self, lane: Lane) -> str:
+        return f"{self.name}-{lane}"
+
+    def lane_session(self, run: LaneRun) -> str:
+        return f"{self.workspace(run.lane)}.{run.number}"
+
+    @property
+    def discard(self) -> Discard:
+        return Discard(self.name, tuple(map(self.workspace, Lane)))
 
     @property
     def cut(self) -> str | None:
@@ -152,7 +197,7 @@ class Work(Value):
 
     @property
     def threads(self) -> tuple[Thread, ...]:
-        return (self.home, self.pull_thread) if self.pull_thread else (self.home,)
+        return tuple(dict.fromkeys((self.home, self.pull_thread or self.home)))
 
     @property
     def requests(self) -> tuple[Message, ...]:
@@ -161,6 +206,11 @@ class Work(Value):
         known = self.question.known if self.question else frozenset()
         calling = (m for m in self.owed if m.form not in passive or m.id in self.summons)
         return tuple(m for m in calling if m.key not in known)
+
+    @property
+    def is_candidate(self) -> bool:
+        """Whether its pull request is the queue's business."""
+        return bool(self.pull and self.branch)
 
     @property
     def engaged(self) -> bool:
@@ -227,6 +277,12 @@ class Situation(Value):
     holds: tuple[Hold, ...] = ()
     """Those in force."""
     repairs_keep_approval: bool = False
+    ejection: Ejected | None = None
+    landed: bool = False
+    """The queue has landed the pull request, whether or not the forge shows that yet."""
+    lanes: tuple[Lane, ...] = tuple(Lane)
+    reviews_own: bool = False
+    attachments: bool = True
 
     @property
     def pull_state(self) -> PullState | None:

@@ -4,10 +4,11 @@ import mmap
 import tempfile
 from collections.abc import Mapping
 
+from policies import defuse
 from policies.errors import Refused, Unavailable
 from policies.sessions import Cause, Failed, Kept
-from policies.writes import Done, Obsolete, Receipt
-from runner.git import lfs
+from policies.writes import Amend, Amended, Done, Obsolete, Rebase, Receipt, Replace, UpdateBranch
+from runner.git import intake, lfs
 from runner.git.mirror import Mirror
 
 UNPACKED_LIMIT = 2**30
@@ -20,9 +21,7 @@ async def publish(
     tip = await mirror.tip(branch)
     if tip and await mirror.contains(tip, kept.commit):
         return Done(tip)
-    if flaw := await _flaw(mirror, kept, secrets):
-        return flaw
-    if flaw := await lfs.publish(mirror, kept.commit, base, secrets):
+    if flaw := await _cleared(mirror, kept, base, secrets):
         return flaw
     commit = kept.commit
     if tip and not await mirror.contains(commit, tip):
@@ -41,14 +40,21 @@ async def publish(
     return Done(commit)
 
 
-async def update(mirror: Mirror, pull: str, branch: str, head: str, tip: str) -> Receipt:
+async def replace(mirror: Mirror, write: Replace, base: str, secrets: Mapping[str, str]) -> Receipt:
+    if flaw := await _cleared(mirror, write.kept, base, secrets):
+        return flaw
+    done = await mirror.push(write.branch, write.kept.commit, write.expected, write.fork)
+    return Done(write.kept.commit) if done else Obsolete()
+
+
+async def update(mirror: Mirror, write: UpdateBranch) -> Receipt:
+    head, tip = write.head, write.tip
     merge = await mirror.merge(tip, head)
     if merge.conflicts or await mirror.contains(head, tip):
         return Obsolete()
     # The base is the first parent, so that a fast-forward leaves its own line of history straight.
-    message = f"Merge pull request #{pull} from {branch}\n"
-    commit = await mirror.commit(merge.tree, [tip, head], message)
-    return Done(commit) if await mirror.push(branch, commit, expected=head) else Obsolete()
+    commit = await mirror.commit(merge.tree, [tip, head], f"Merge pull request #{write.pull}\n")
+    return Done(commit) if await mirror.push(write.branch, commit, head, write.fork) else Obsolete()
 
 
 async def replay(mirror: Mirror, branch: str, head: str, cut: str, base: str) -> Receipt:
@@ -58,18 +64,48 @@ async def replay(mirror: Mirror, branch: str, head: str, cut: str, base: str) ->
         return Obsolete()
     if await mirror.contains(onto, cut) or not await mirror.contains(head, cut):
         return Done(head)
+    commit = await _rebased(mirror, head, onto, cut)
+    return Done(commit) if await mirror.push(branch, commit, expected=head) else Obsolete()
+
+
+async def rebase(mirror: Mirror, write: Rebase) -> Receipt:
+    commit = await _rebased(mirror, write.head, write.tip)
+    await mirror.keep(write.workspace, commit)
+    return Done(commit)
+
+
+async def amend(mirror: Mirror, write: Amend) -> Receipt:
+    commit = write.kept.commit
+    if write.floor:
+        lines = "".join(f"- {defuse.plain(' '.join(fix.split()))}\n" for fix in write.fixes)
+        tree, message = await mirror.tree(commit), f"Address the review\n\n{lines}"
+        commit = await mirror.commit(tree, [write.floor], message)
+    await mirror.keep(write.workspace, commit)
+    shown = ("show", "--format=", "--remerge-diff", "--no-ext-diff", "--no-textconv", commit)
+    return Amended(commit, (await mirror.git(*shown)).text[: intake.GUARDED_DIFF_LIMIT])
+
+
+async def _rebased(mirror: Mirror, head: str, onto: str, cut: str | None = None) -> str:
+    """Each commit keeps its author and its message."""
     whole = await mirror.merge(onto, head, since=cut)
-    for commit in await mirror.commits("--no-merges", head, f"^{cut}", f"^{onto}"):
-        merge = await mirror.merge(onto, commit, since=f"{commit}^")
+    for commit in await mirror.commits("--no-merges", head, f"^{cut or onto}", f"^{onto}"):
+        merge = await mirror.merge(onto, commit, since=await mirror.resolve(f"{commit}^"))
         if merge.conflicts:
             raise Refused("The commits do not apply cleanly to the base.")
-        shown = await mirror.git("show", "--no-patch", "--format=%an%x00%ae%x00%aI%x00%B", commit)
-        name, email, date, message = shown.text.split("\0", 3)
-        author = {"NAME": name, "EMAIL": email, "DATE": date}
+        message, author = await mirror.message(commit), await mirror.author(commit)
         onto = await mirror.commit(merge.tree, [onto], message + "\n", author)
     if whole.conflicts or whole.tree != await mirror.tree(onto):
         raise Refused("Replaying the commits would lose what a merge among them resolved.")
-    return Done(onto) if await mirror.push(branch, onto, expected=head) else Obsolete()
+    return onto
+
+
+async def _cleared(
+    mirror: Mirror, kept: Kept, base: str, secrets: Mapping[str, str]
+) -> Failed | None:
+    """Upload what the commits point to, unless they must not leave the host."""
+    return await _flaw(mirror, kept, secrets) or await lfs.publish(
+        mirror, kept.commit, base, secrets
+    )
 
 
 async def _flaw(mirror: Mirror, kept: Kept, secrets: Mapping[str, str]) -> Failed | None:

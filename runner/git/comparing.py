@@ -6,19 +6,28 @@ from contextlib import suppress
 
 from policies.errors import Unavailable
 from policies.pulls import PullFacts, Pushed, Review, Verdict
+from runner.git.intake import PATH_LIMIT
 from runner.git.mirror import Mirror
 
 DIFFERENCE_LIMIT = 3000
 
 
 async def assess(
-    mirror: Mirror, facts: PullFacts, cut: str | None, mended: Iterable[tuple[str, str]]
+    mirror: Mirror,
+    facts: PullFacts,
+    cut: str | None,
+    mended: Iterable[tuple[str, str]],
+    known: str | None = None,
 ) -> PullFacts:
-    """Fill in git's part of the facts. `cut` is set while the branch is built on another."""
+    """Fill in git's part of the facts. `cut` is set while the branch is built on another.
+
+    `known` is a commit that the head may be a clean update of.
+    """
     head, tip = facts.pull.head, facts.tip
     await mirror.obtain(head, tip)
-    behind = not await mirror.contains(head, tip)
-    latest = {review.who: review for review in facts.pull.reviews}.values()
+    floor = await mirror.merge_base(head, tip)
+    behind = floor != tip
+    latest = {(review.who, bool(review.via)): review for review in facts.pull.reviews}.values()
     verdicts = []
     for review in facts.pull.reviews:
         difference: str | None = ""
@@ -30,9 +39,13 @@ async def assess(
                     approved = after
             difference = await _difference(mirror, approved, head, tip, own)
         verdicts.append(Verdict(review, difference))
+    paths = (await mirror.diff(floor, head, "--name-only", "-z")).split("\0")[:-1] if floor else []
+    same = known and (known == head or await _difference(mirror, known, head, tip) is None)
     return facts.but(
+        paths=frozenset(paths[:PATH_LIMIT]),
+        same_as=known if same else None,
         behind=behind,
-        empty=head == tip or (behind and await mirror.contains(tip, head)),
+        empty=floor == head,
         conflicts=(await mirror.merge(tip, head)).conflicts if behind else (),
         verdicts=tuple(verdicts),
     )

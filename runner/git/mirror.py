@@ -5,11 +5,14 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from boards.protocols import Remote
 from policies.errors import Refused, Unavailable
+from policies.pulls import Fork
 from runner.git.program import TIMEOUT_SECONDS, check_version, git
 
 _PASSING_TROUBLE = re.compile(r"internal|unpack|no space|failed to|unable to", re.IGNORECASE)
@@ -26,16 +29,6 @@ class Mirror:
         self.folder, self.remote = folder, remote
         self.git = partial(git, folder)
         self._fetching = asyncio.Lock()
-        # In the environment, so that the token is in no process list, URL or file.
-        settings = {
-            f"http.{remote.url}.extraHeader": f"Authorization: {remote.authorization}",
-            "http.followRedirects": "false" if remote.authorization else "initial",
-            "http.lowSpeedLimit": "1",
-            "http.lowSpeedTime": "120",
-        }
-        self._online = {"GIT_CONFIG_COUNT": str(len(settings))}
-        for n, (key, value) in enumerate(settings.items()):
-            self._online |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
 
     async def open(self) -> None:
         await check_version(self.folder)
@@ -47,12 +40,23 @@ class Mirror:
         options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", *more)
         async with self._fetching:
             try:
-                await self.git("fetch", *options, "--", self.remote.url, refspec, env=self._online)
+                await self.git(
+                    "fetch",
+                    *options,
+                    "--",
+                    self.remote.url,
+                    refspec,
+                    env=self._online(self.remote.url),
+                )
             except Unavailable:
                 for lock in self.folder.rglob("*.lock"):  # Left by a git that died with the host.
                     if time.time() - lock.stat().st_mtime > TIMEOUT_SECONDS:
                         lock.unlink(missing_ok=True)
                 raise
+
+    async def fetch_fork(self, fork: Fork, branch: str) -> None:
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--", fork.url)
+        await self.git("fetch", *options, f"refs/heads/{branch}", env=self._online(fork.url))
 
     async def has(self, commit: str) -> bool:
         return await self.resolve(commit) is not None
@@ -73,18 +77,26 @@ class Mirror:
         """As of the last fetch."""
         return await self.resolve(f"refs/remotes/origin/{branch}")
 
-    async def push(self, branch: str, commit: str | None, expected: str | None) -> bool:
+    async def push(
+        self, branch: str, commit: str | None, expected: str | None, fork: Fork | None = None
+    ) -> bool:
         """Set or delete a branch, if it still stands at `expected`. Tells whether it did."""
         ref = f"refs/heads/{branch}"
-        lease = f"--force-with-lease={ref}:{expected or ''}"
-        args = ("--porcelain", lease, "--", self.remote.url, f"{commit or ''}:{ref}")
-        done = await self.git("push", *args, env=self._online, ok=(0, 1))
+        return await self._push(ref, commit, f"--force-with-lease={ref}:{expected or ''}", fork)
+
+    async def set_ref(self, ref: str, commit: str | None) -> None:
+        await self._push(ref, commit, "--force", None)
+
+    async def _push(self, ref: str, commit: str | None, force: str, fork: Fork | None) -> bool:
+        url, branch = fork.url if fork else self.remote.url, ref.removeprefix("refs/heads/")
+        args = ("--porcelain", force, "--", url, f"{commit or ''}:{ref}")
+        done = await self.git("push", *args, env=self._online(url), ok=(0, 1))
         if done.status == 0 or "(stale info)" in done.text:
             return done.status == 0
         said = " ".join(done.error.replace("remote:", "").split())[:400]
         cause = (done.error.partition("error: failed to push")[0] + done.text).replace(branch, "")
         rejected = "[remote rejected]" in cause or "HTTP 413" in cause
-        if rejected and not _PASSING_TROUBLE.search(cause.replace(self.remote.url, "")):
+        if rejected and not _PASSING_TROUBLE.search(cause.replace(url, "")):
             raise Refused(f"The forge refused the push to {branch}: {said}")
         raise Unavailable(f"git push failed: {said}")
 
@@ -126,12 +138,22 @@ class Mirror:
         parents: Iterable[str],
         message: str,
         author: Mapping[str, str] | None = None,
+        at: datetime | None = None,
     ) -> str:
         bot = {"NAME": self.remote.name, "EMAIL": self.remote.email}
+        bot |= {"DATE": f"{int(at.timestamp())} +0000"} if at else {}
         env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in bot.items()}
         env |= {f"GIT_AUTHOR_{key}": value for key, value in (author or {}).items()}
         args = (word for parent in parents for word in ("-p", parent))
         return (await self.git("commit-tree", tree, *args, stdin=message.encode(), env=env)).text
+
+    async def author(self, commit: str) -> dict[str, str]:
+        """As `commit` takes it."""
+        shown = await self.git("show", "--no-patch", "--format=%an%x00%ae%x00%aI", commit)
+        return dict(zip(("NAME", "EMAIL", "DATE"), shown.text.split("\0"), strict=True))
+
+    async def message(self, commit: str) -> str:
+        return (await self.git("show", "--no-patch", "--format=%B", commit)).text
 
     async def commits(self, *revisions: str) -> list[str]:
         """Parents before children."""
@@ -150,3 +172,18 @@ class Mirror:
         """Save a commit from garbage collection, or stop saving it."""
         ref = f"refs/kept/{name}"
         await self.git("update-ref", *((ref, commit) if commit else ("-d", ref)))
+
+    def _online(self, url: str) -> dict[str, str]:
+        """In the environment, so that the token is in no process list, URL or file."""
+        if urlsplit(url)[:2] != urlsplit(self.remote.url)[:2]:
+            raise Refused(f"{url} is not on the forge.")
+        settings = {
+            f"http.{url}.extraHeader": f"Authorization: {self.remote.authorization}",
+            "http.followRedirects": "false" if self.remote.authorization else "initial",
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": "120",
+        }
+        env = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for n, (key, value) in enumerate(settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+        return env

@@ -57,6 +57,7 @@ def _templates() -> dict[str, Template]:
     environment.filters |= {
         "say": say,
         "link": _link,
+        "advice": _Markdown,  # An adapter's own words.
         "prose": lambda text: _Markdown(defuse.markdown(text)),
         "fenced": lambda text, language="": _Markdown(defuse.fenced(text, language)),
     }

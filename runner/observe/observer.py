@@ -2,18 +2,20 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Sequence
 from datetime import datetime, timedelta
 
 import structlog
 
+from boards.protocols import Threads
 from policies.cards import Column
 from policies.errors import ServiceError
 from policies.jobs.work import Work
-from policies.pulls import CheckState, PullState
+from policies.pulls import PullState
 from policies.threads import Thread
 from runner import clock
 from runner.observe.reader import Reader
+from runner.observe.schedule import Schedule
 from runner.observe.world import Item, World, state_of
 from runner.project import Project
 from runner.store import seen
@@ -21,7 +23,6 @@ from runner.store.jobs import Jobs
 
 log = structlog.get_logger()
 
-RESYNC = timedelta(minutes=1)
 RESYNC_SLICE = 8
 """A resync is read in slices, so that it never delays what people just did."""
 
@@ -38,7 +39,10 @@ class Observer:
         self._at_once = asyncio.Semaphore(4)
         self._backlog: list[Item] = []
         self._acted = False
-        self._last_poll = self._last_activity = self._last_resync = clock.now()
+        self._named: set[Thread] = set()
+        """By the feed, since the last look for labels."""
+        self._schedule = Schedule(project.settings.poll, self._feeds)
+        self._read_at: dict[Item, datetime] = {}
         with project.store.transaction() as db:
             self._saved = seen.get(db, "poll")
         saved = json.loads(self._saved or "{}")
@@ -47,7 +51,8 @@ class Observer:
         self._stale = {Item(Thread(*each), "messages") for each in saved.get("unread", ())}
 
     async def start(self) -> None:
-        await self._poll()
+        await self._poll(self._feeds)
+        await _together(self._reader.ci.base(), self._reader.handovers())
         self._reader.take_up(self.world.places)
 
     @property
@@ -56,12 +61,12 @@ class Observer:
             return self.world.outage.until
         if self._backlog or not self.is_current:
             return clock.now()
-        return self._next_poll
+        return self._schedule.next_poll
 
     @property
     def is_current(self) -> bool:
         """Whether everything that can be read has been, since it last changed."""
-        return not self._due(self._needed())
+        return not self._due(self._needed()) and self._batches().keys() <= self.world.tested.keys()
 
     def is_fresh(self, work: Work) -> bool:
         """Whether all that the job needs was read since it last changed, as far as is known."""
@@ -76,7 +81,7 @@ class Observer:
         self._touch(threads)
 
     def _touch(self, threads: Iterable[Thread]) -> None:
-        self._last_activity = clock.now()
+        self._schedule.note_activity()
         for thread in threads:
             self._stale |= {Item(thread, "messages"), Item(thread, "state")}
 
@@ -85,7 +90,7 @@ class Observer:
         world = self.world
         if world.outage and clock.now() < world.outage.until:
             return False
-        before = (dict(world.pulls), world.base_checks, world.outage)
+        before = (dict(world.pulls), dict(world.tested), world.base_checks, world.outage)
         async with self._reading:
             try:
                 read = await self._look()
@@ -99,56 +104,64 @@ class Observer:
         if world.outage:
             log.info("the project can be read again")
             world.outage = None
-        return read or before != (world.pulls, world.base_checks, None)
+        return read or before != (world.pulls, world.tested, world.base_checks, None)
 
-    async def read_afresh(self, work: Work) -> None:
-        """Everything about one job, now, or an error."""
+    async def read_afresh(self, works: Iterable[Work], commit: str) -> None:
+        """Everything about these jobs, the base and this commit's checks: now, or an error."""
         async with self._reading:
-            items = list(self.world.needed_by(work, self._jobs))
+            items = {item for work in works for item in self.world.needed_by(work, self._jobs)}
             await self._reader.base()
-            await _together(*map(self._reader.item, items))
+            reads = [self._reader.ci.base(), *map(self._reader.item, items)]
+            reads += [self._reader.ci.batch(commit)] if commit in self._batches() else []
+            await _together(*map(self._in_turn, reads))
             if self._reader.saw_a_move:
                 await self._read_board()
             self._deliver(items)
 
-    @property
-    def _next_poll(self) -> datetime:
-        poll = self._project.settings.poll
-        quiet = clock.now() - self._last_activity > timedelta(minutes=poll.quiet_after_minutes)
-        return self._last_poll + timedelta(seconds=poll.quiet_seconds if quiet else poll.seconds)
-
     async def _look(self) -> bool:
-        polling = self.world.outage is not None or clock.now() >= self._next_poll
-        overdue = self.world.outage is not None or clock.now() - self._last_resync >= RESYNC
-        resyncing = polling and overdue
-        if polling:
-            await self._poll()
-        if resyncing:
-            await _together(self._reader.project(), self._reader.base())
+        project, outage = self._project, self.world.outage is not None
+        polled = self._schedule.take_polls(every_feed=outage)
+        await self._poll(polled)
+        resyncing = [feed for feed in polled if outage or self._schedule.resync_is_due(feed)]
+        if project.forge.threads in resyncing:
+            await self._reader.project()
+        elif any(each.kind == "pull" and not self._reader.owner(each.id) for each in self._named):
+            await self._reader.handovers()
+        self._named.clear()
+        self._schedule.note_resync(resyncing)
         needed = self._needed()
-        if resyncing:
-            self._last_resync, self._backlog = clock.now(), list(needed)
+        self._backlog += [item for item in needed if self._is_overdue(item, resyncing)]
         due = self._due(needed) | (needed & set(self._backlog[:RESYNC_SLICE]))
         del self._backlog[:RESYNC_SLICE]
         # From here on, a write that ends leaves its threads stale for the next look.
         self._stale -= due
         due = {item for item in due if item in needed or item != state_of("pull", item.thread.id)}
         try:
-            await self._read(due, whole_board=resyncing)
+            await self._read(due, whole_board=project.board.threads in resyncing)
         except BaseException:
             self._stale |= due
             raise
-        await self._follow_up(due, polling)
-        self.world.keep_only(self._needed())
+        await self._follow_up(due, polling=bool(polled))
+        needed = self._needed()
+        self.world.keep_only(needed)
+        read_at = self._read_at | dict.fromkeys(due, clock.now())
+        self._read_at = {item: at for item, at in read_at.items() if item in needed}
         return bool(due or resyncing)
 
-    async def _poll(self) -> None:
-        self._last_poll = clock.now()
-        for n, feed in enumerate(self._feeds):
+    def _is_overdue(self, item: Item, resyncing: Sequence[Threads]) -> bool:
+        feed, at = self._project.threads(item.thread), self._read_at.get(item)
+        if feed not in resyncing or item in self._backlog:
+            return False
+        return at is None or clock.now() - at >= timedelta(seconds=feed.pace.reread)
+
+    async def _poll(self, feeds: Iterable[Threads]) -> None:
+        for feed in feeds:
+            n = self._feeds.index(feed)
             changes = await feed.changes(self._cursors[n])
             for thread in changes.threads:
                 self._jobs.wake(thread)
                 self._touch([thread])
+                self._named.add(thread)
             self._cursors[n] = changes.cursor
             self._first_start = self._first_start or changes.since.isoformat()
         self._save()
@@ -179,24 +192,54 @@ class Observer:
 
     async def _follow_up(self, read: set[Item], polling: bool) -> None:
         """What changes without a trace in the feed: checks, and the base under a pull request."""
-        world = self.world
-        if polling and any(check.state is CheckState.FAILED for check in world.base_checks):
-            await self._reader.base()
-        for id, facts in list(world.pulls.items()):
-            item = state_of("pull", id)
-            if not facts or facts.pull.state is not PullState.OPEN or item in world.unreadable:
-                continue
-            if facts.tip != world.base.tip:
-                await self._try(item, self._reader.against_base(id))
-            if polling and id in self.waiting_on_ci and item not in read:
-                await self._try(item, self._reader.checks(id))
+        world, batches = self.world, self._batches()
+        world.tested = {commit: each for commit, each in world.tested.items() if commit in batches}
+        pulls = {
+            id: facts
+            for id, facts in world.pulls.items()
+            if facts and facts.pull.state is PullState.OPEN
+            if state_of("pull", id) not in world.unreadable
+        }
+        for commit in batches.keys() - world.tested.keys():
+            await self._reader.ci.batch(commit)
+        if polling:
+            await self._poll_checks([id for id in pulls if state_of("pull", id) not in read])
+        moved = (id for id, facts in pulls.items() if facts.tip != world.base.tip)
+        await asyncio.gather(
+            *(self._try(state_of("pull", id), self._reader.against_base(id)) for id in moved)
+        )
+
+    async def _poll_checks(self, pulls: Sequence[str]) -> None:
+        reader, queue, tip = self._reader, self._jobs.queue, self.world.base.tip
+        commits = [commit for commit, running in self._batches().items() if running]
+        waiting = [id for id in pulls if id in self.waiting_on_ci]
+        pressing = [*commits, *filter(queue.own_batch, waiting)]
+        others = [id for id in waiting if id not in pressing]
+        others += [tip] if reader.ci.base_is_unsettled else []
+        for each in self._schedule.take_checks(self._project.forge.threads, pressing, others):
+            if each in commits:
+                await reader.ci.batch(each)
+            elif each == tip:
+                await reader.base()
+                await reader.ci.base()
+            else:
+                await self._try(state_of("pull", each), reader.checks(each))
+
+    def _batches(self) -> dict[str, bool]:
+        """The commit of each open batch, and whether it awaits its result."""
+        queue = self._jobs.queue
+        running = {run.number for run in queue.ledger.running}
+        return {batch.commit: batch.run in running for batch in queue.watched}
+
+    async def _in_turn(self, reading: Awaitable[None]) -> None:
+        async with self._at_once:
+            await reading
 
     async def _try(self, item: Item, reading: Awaitable[None]) -> bool:
         """One thing that cannot be read holds up only the jobs that need it."""
         unreadable = self.world.unreadable
         try:
-            async with self._at_once:
-                await reading
+            await self._in_turn(reading)
         except Exception as error:
             if item not in unreadable:
                 unexpected = not isinstance(error, ServiceError)

@@ -2,25 +2,26 @@
 
 import asyncio
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime
 
-from policies import incidents, routing
+from policies import routing
 from policies.cards import Column, Place
-from policies.errors import Missing
+from policies.errors import Missing, Unavailable
 from policies.jobs.work import Work
-from policies.pulls import Breakage, Check, CheckState, PullFacts, PullState
+from policies.landing.aftermath import blamed
+from policies.pulls import Member, PullFacts, PullRequest, PullState
 from policies.threads import Thread
 from runner import clock
+from runner.git import override
 from runner.git.comparing import alters, assess
+from runner.observe.checks import CheckReader
 from runner.observe.people import read_trust
 from runner.observe.world import Item, World
 from runner.project import Project
 from runner.store import inbox, seen
 from runner.store.jobs import Jobs
 from runner.store.tables import Kind
-
-LOG_TAIL = 64 * 1024
-CI_START = timedelta(minutes=1)
 
 
 async def first_look(project: Project) -> World:
@@ -39,8 +40,7 @@ class Reader:
         self._project, self._world, self._jobs = project, world, jobs
         self._forge = project.forge
         self._assessed: dict[str, tuple[object, PullFacts]] = {}
-        self._signatures: dict[str, str] = {}
-        self._tip_since = "", clock.now()
+        self.ci = CheckReader(project, world)
         self._moves: dict[str, str] = {}
         self._moved: frozenset[str] = frozenset()
 
@@ -52,8 +52,18 @@ class Reader:
         world.merged = await self._forge.recently_merged()
         self._assessed = {id: v for id, v in self._assessed.items() if id in world.pulls}
         self._moves = {key: move for key, move in self._moves.items() if key in world.cards}
-        current = {check.id for facts in world.pulls.values() if facts for check in facts.checks}
-        self._signatures = {id: v for id, v in self._signatures.items() if id in current}
+        self.ci.forget_old_logs()
+        await self.base()
+        await self.ci.base()
+        await self.handovers()
+
+    async def handovers(self) -> None:
+        """Give a job to each pull request that has one of the worker's labels, and no job."""
+        for id in await self._forge.labelled() if self._world.abilities.labels else ():
+            if self.owner(id) is None:
+                self._jobs.wake(Thread("pull", id))
+            if self.owner(id) is None:
+                self._jobs.adopt(id)
 
     async def board(self) -> set[str]:
         """Returns the cards that changed columns, and whose own reading does not show that yet."""
@@ -80,23 +90,11 @@ class Reader:
                 self._jobs.ensure(name, Kind.CARD, Work(Thread("card", key), name))
 
     async def base(self) -> None:
-        world = self._world
-        world.base = await self._forge.base()
-        if any(facts and facts.breakages for facts in world.pulls.values()):
-            await self._base_checks()
-        else:
-            world.base_checks = ()
-
-    async def _base_checks(self) -> None:
-        """A red base stays red while that check runs again, or an incident would flicker."""
-        world = self._world
-        checks = await self._forge.checks(world.base.tip)
-        if self._tip_since[0] != world.base.tip:
-            self._tip_since = world.base.tip, clock.now()
-        starting = not checks and clock.now() - self._tip_since[1] < CI_START
-        running = {check.job for check in checks if check.state is CheckState.PENDING}
-        red = (check for check in world.base_checks if check.state is CheckState.FAILED)
-        world.base_checks = (*checks, *(c for c in red if starting or c.job in running))
+        world, base = self._world, await self._forge.base()
+        if base.tip != world.base.tip and self._project.settings.merge.guard_pushes:
+            world.override = await override.latest(self._project.mirror)
+        world.base = base
+        await self.ci.base(only_if_moved=True)
 
     async def item(self, item: Item) -> None:
         world, thread = self._world, item.thread
@@ -118,7 +116,7 @@ class Reader:
 
     async def checks(self, pull: str) -> None:
         if facts := self._world.pull(pull):
-            self._world.pulls[pull] = await self._with_checks(facts)
+            self._world.pulls[pull] = await self.ci.pull(facts)
 
     async def against_base(self, pull: str) -> None:
         """Only git's part, for when the base has moved."""
@@ -131,10 +129,15 @@ class Reader:
         if thread.kind == "card":
             owner = self._jobs.work(routing.card_job(thread.id))
         else:
-            owner = self._owner(thread.id)
+            owner = self.owner(thread.id)
         card = self._world.card(owner.home.id) if owner and owner.home.kind == "card" else None
         asker = self._jobs.work(routing.mention_job(thread))
-        audience = routing.Audience(self._world.trust, first_start, owner, card, asker)
+        alerts, queue = self._jobs.alerts, self._jobs.queue
+        offered = (
+            blamed(queue) if thread == Thread("card", alerts.card or "") else blamed(queue, thread)
+        )
+        trust = self._world.trust
+        audience = routing.Audience(trust, first_start, owner, card, asker, bool(offered))
         with self._project.store.transaction() as db:
             inbox.enter(
                 db,
@@ -142,7 +145,7 @@ class Reader:
                 lambda message, new, answered: routing.recipients(message, audience, new, answered),
             )
 
-    def _owner(self, pull: str) -> Work | None:
+    def owner(self, pull: str) -> Work | None:
         return next((work for _, work in self._jobs.owners() if work.pull == pull), None)
 
     async def _card(self, key: str) -> None:
@@ -158,21 +161,31 @@ class Reader:
             self._moved |= {key}
 
     async def _pull(self, id: str) -> None:
-        world, owner = self._world, self._owner(id)
+        world, owner = self._world, self.owner(id)
         pull = await self._forge.pull(id)
         with self._project.store.transaction() as db:
             cut = owner.cut if owner else None
-            pull = pull.but(reviews=tuple(seen.as_first_seen(db, pull, world.base.tip, cut)))
+            pull = pull.but(reviews=seen.reviews(db, pull, world.base.tip, cut))
             facts = PullFacts(pull, seen.head_since(db, pull, clock.now()), world.base.tip)
         writers = {review.who for review in pull.reviews if review.official}
         world.trust = world.trust.but(writers=world.trust.writers | writers)
         if pull.state is PullState.OPEN:
+            if pull.fork and pull.fork.url and not await self._project.mirror.has(pull.head):
+                with suppress(Unavailable):  # The forge may keep a copy in this repository too.
+                    await self._project.mirror.fetch_fork(pull.fork, pull.branch)
             facts = facts.but(pull=pull.but(authors=pull.authors | await self._pushers(facts)))
-            assessed, checked = await asyncio.gather(self._assess(facts), self._with_checks(facts))
+            assessed, checked = await asyncio.gather(self._assess(facts), self.ci.pull(facts))
             facts = assessed.but(checks=checked.checks, breakages=checked.breakages)
-        elif pull.state is PullState.MERGED and pull.head not in {m.head for m in world.merged}:
+        elif pull.state is PullState.MERGED and not self._is_known_as_merged(pull):
             world.merged = await self._forge.recently_merged()
         world.pulls[id] = facts
+
+    def _is_known_as_merged(self, pull: PullRequest) -> bool:
+        """What the queue landed can wait for the next resync: it knew its checks already."""
+        landed = self._jobs.queue.has_landed(Member(pull.id, pull.head))
+        return any(each.head == pull.head for each in self._world.merged) or (
+            landed and bool(self._world.merged)
+        )
 
     async def _pushers(self, facts: PullFacts) -> set[str]:
         """Who pushed more than a clean update. It is stored, because a forge may forget."""
@@ -188,34 +201,20 @@ class Reader:
         return set(judged.values()) - {""}
 
     async def _assess(self, facts: PullFacts) -> PullFacts:
-        pull, owner = facts.pull, self._owner(facts.pull.id)
+        pull, owner = facts.pull, self.owner(facts.pull.id)
         cut = owner.cut if owner else None
         mended = owner.mended if owner else ()
-        inputs = (pull.head, pull.reviews, facts.tip, cut, mended)
+        attested = owner.adoption.head if owner and owner.adoption else None
+        inputs = (pull.head, pull.reviews, facts.tip, cut, mended, attested)
         known, git = self._assessed.get(pull.id, (None, facts))
         if known != inputs:
-            git = await assess(self._project.mirror, facts, cut, mended)
+            git = await assess(self._project.mirror, facts, cut, mended, attested)
             self._assessed[pull.id] = inputs, git
         return facts.but(
-            behind=git.behind, empty=git.empty, conflicts=git.conflicts, verdicts=git.verdicts
+            behind=git.behind,
+            empty=git.empty,
+            conflicts=git.conflicts,
+            paths=git.paths,
+            same_as=git.same_as,
+            verdicts=git.verdicts,
         )
-
-    async def _with_checks(self, facts: PullFacts) -> PullFacts:
-        facts = facts.but(checks=await self._forge.checks(facts.pull.head))
-        breakages = [
-            Breakage(c.job, await self._signature(c)) for c in facts.checks_that(CheckState.FAILED)
-        ]
-        earlier = self._world.pull(facts.pull.id)
-        if breakages and not (earlier and earlier.breakages == tuple(breakages)):
-            await self._base_checks()
-        if earlier and earlier.pull.head == facts.pull.head:
-            # A failure stands while its check runs again, or an incident would flicker.
-            running = {check.job for check in facts.checks_that(CheckState.PENDING)}
-            breakages += [each for each in earlier.breakages if each.job in running]
-        return facts.but(breakages=tuple(breakages))
-
-    async def _signature(self, check: Check) -> str:
-        if check.id not in self._signatures:
-            log = await self._project.check_log(check, LOG_TAIL)
-            self._signatures[check.id] = incidents.signature(check, log.decode(errors="replace"))
-        return self._signatures[check.id]

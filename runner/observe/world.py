@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 
 from policies.cards import Card, Column, Place
 from policies.health.findings import Checkup
-from policies.jobs.work import Work
-from policies.pulls import Abilities, Base, Check, Merged, PullFacts
+from policies.holds import Hold
+from policies.jobs.work import Queued, Work
+from policies.pulls import Abilities, Base, Check, Merged, PullFacts, Tested
 from policies.retry import Retry
 from policies.routing import card_job
+from policies.sessions import ReviewChange
 from policies.threads import Message, Thread
 from policies.trust import Trust
 from runner.store.jobs import Jobs
@@ -32,6 +34,9 @@ class World:
     places: Mapping[str, Place]
     merged: tuple[Merged, ...] = ()
     base_checks: tuple[Check, ...] = ()
+    tested: dict[str, Tested] = field(default_factory=dict)
+    """The commits of the queue's batches."""
+    override: Hold | None = None
     cards: dict[str, Card | None] = field(default_factory=dict)
     pulls: dict[str, PullFacts | None] = field(default_factory=dict)
     messages: dict[Thread, tuple[Message, ...]] = field(default_factory=dict)
@@ -82,6 +87,8 @@ class World:
     def needed_by(self, work: Work, jobs: Jobs) -> Iterator[Item]:
         yield from (Item(thread, "messages") for thread in work.threads)
         pulls = [work.pull, work.stack.pull if work.stack else None]
+        if isinstance(work.phase, Queued) and work.home.kind == "pull":
+            pulls += [work.home.id] if isinstance(work.phase.task, ReviewChange) else []
         if work.name == card_job(work.home.id):
             keys = self.dependencies(work.home.id)
             yield from (state_of("card", key) for key in (work.home.id, *keys))

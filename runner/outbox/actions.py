@@ -7,23 +7,24 @@ from policies import defuse
 from policies import writes as w
 from policies.errors import Refused
 from policies.notices import Notice
-from policies.pulls import PullState
 from policies.threads import Thread
-from policies.writes import Done, Mismatch, Obsolete, Receipt, Stamp
-from runner import memory
-from runner.git import branches
+from policies.writes import Done, Obsolete, Receipt, Stamp
+from runner import clock, memory
+from runner.git import branches, landing
 from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.world import World
+from runner.outbox.landing import Lander
 from runner.project import Project
-from runner.store import blockers
+from runner.store import blockers, jobs, seen
 
 
 class Actions:
     def __init__(
         self, project: Project, world: World, may_land: Callable[[w.Land], Awaitable[bool]]
     ) -> None:
-        self._project, self._world, self._may_land = project, world, may_land
+        self._project, self._world = project, world
+        self._lander = Lander(project, world, may_land)
         self._board, self._forge, self._mirror = project.board, project.forge, project.mirror
 
     async def find(self, write: w.Write, stamp: Stamp) -> Receipt | None:
@@ -36,7 +37,13 @@ class Actions:
             case w.OpenPull() | w.RequestReview():
                 return await self._forge.find(write, stamp)
             case w.Land():
-                return await self._landed(write)
+                return await self._lander.find(write, stamp)
+            case w.Revert(branch, _, title, notice):
+                return await self._forge.find(w.OpenPull(branch, title, notice), stamp)
+            case w.Rebase() | w.Amend() | w.BuildBatch():
+                return None  # Nothing outside has changed.
+            case w.Replace() | w.SetRef() | w.MarkMerged() | w.ClosePull() | w.Approve():
+                return None  # Doing it twice is doing it once.
             case w.CloseCard() | w.Rerun() | w.UpdateBranch() | w.Replay() | w.DeleteBranch():
                 return None  # Once done, its precondition no longer holds.
             case w.React() | w.Push() | w.Remember() | w.Discard():
@@ -90,16 +97,39 @@ class Actions:
                 await forge.rerun(check)
             case w.SetLabel(pull, label):
                 await forge.label(pull, label)
-            case w.UpdateBranch(pull, branch, head, tip):
+            case w.UpdateBranch(tip=tip):
                 if (await forge.base()).tip != tip:
                     return Obsolete()
-                return await branches.update(mirror, pull, branch, head, tip)
+                return await branches.update(mirror, write)
+            case w.Rebase():
+                return await branches.rebase(mirror, write)
+            case w.Amend():
+                return await branches.amend(mirror, write)
+            case w.Replace(branch, fork=fork):
+                if branch == base and not fork:
+                    raise Refused("The pull request's branch is the base branch.")
+                return await branches.replace(mirror, write, base, project.secrets.values)
+            case w.Approve():
+                self._approve(write)
             case w.Replay(branch, head, cut):
                 return await branches.replay(mirror, branch, head, cut, base)
             case w.DeleteBranch(branch, head):
                 return Done() if await mirror.push(branch, None, expected=head) else Obsolete()
             case w.Land():
-                return await self._land(write)
+                return await self._lander.send(write, stamp)
+            case w.BuildBatch():
+                return await landing.build(mirror, write)
+            case w.SetRef(ref, commit):
+                await mirror.set_ref(ref, commit)
+            case w.MarkMerged():
+                return await self._lander.mark_merged(write)
+            case w.ClosePull(pull):
+                await forge.close_pull(pull)
+            case w.Revert(branch, changes, title, notice):
+                tip = (await forge.base()).tip
+                commit = await landing.revert(mirror, tip, changes, title, stamp.at)
+                await mirror.push(branch, commit, expected=None)
+                return await forge.open_pull(branch, title[:250], self._text(notice), stamp.key)
             case w.Remember(name, notes):
                 memory.add(project.folders.memory, name, map(project.secrets.redact, notes))
             case w.Notify(notice):
@@ -107,9 +137,10 @@ class Actions:
                 if not urls:
                     return Obsolete()
                 await alarm.send(urls, project.settings.board.url, self._text(notice))
-            case w.Discard(workspace):
+            case w.Discard(workspace, beside):
                 await mirror.keep(workspace, None)
-                shutil.rmtree(project.folders.workspace(workspace), ignore_errors=True)
+                for name in (workspace, *beside):
+                    shutil.rmtree(project.folders.workspace(name), ignore_errors=True)
         return Done()
 
     def _text(self, notice: Notice, about: Thread | None = None) -> str:
@@ -126,27 +157,7 @@ class Actions:
         self._world.own_moves[move.card] = move.to
         return Done()
 
-    async def _land(self, land: w.Land) -> Receipt:
-        if not await self._may_land(land):
-            return Obsolete()
-        try:
-            await self._forge.merge(land.pull, land.head, land.method)
-        except Refused:
-            if landed := await self._landed(land):  # An error can follow a merge that took place.
-                return landed
-            raise
-        return await self._landed(land) or w.Rejected("The forge does not show it as merged.")
-
-    async def _landed(self, land: w.Land) -> Receipt | None:
-        """Not every method guards the base, so the tree that it left is checked."""
-        pull = await self._forge.pull(land.pull)
-        commit = pull.merge_commit
-        if (
-            pull.state is not PullState.MERGED
-            or pull.merged_by != self._world.trust.me
-            or not commit
-        ):
-            return None
-        await self._mirror.obtain(commit)
-        same = await self._mirror.tree(commit) == await self._mirror.tree(land.head)
-        return Done(commit, pull.url) if same else Mismatch(commit)
+    def _approve(self, given: w.Approve) -> None:
+        with self._project.store.transaction() as db:
+            owner = jobs.owner(db, given.pull)
+            seen.approve(db, given, self._world.base, owner.cut if owner else None, clock.now())

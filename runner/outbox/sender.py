@@ -12,13 +12,16 @@ from policies.jobs.work import Work
 from policies.retry import AFTER_OUTAGE, Retry
 from policies.threads import Thread
 from policies.writes import (
+    Approve,
     Done,
     Land,
+    MarkMerged,
     React,
     Receipt,
     Rejected,
     Rerun,
     Stamp,
+    Success,
     UpdateBranch,
     View,
     Write,
@@ -104,7 +107,7 @@ class Sender:
             outbox.end(db, row, receipt)
             blockers.declare(db, blockers.OUTBOX + lane, {}, clock.now())
         self._in_vain.pop(lane, None)
-        if not isinstance(receipt, Done):
+        if not isinstance(receipt, Success):
             self._in_vain[lane] = write, Retry.after(vain, "", clock.now(), AFTER_OUTAGE)
         if not is_view or isinstance(receipt, Rejected):
             log.info(type(write).__name__, job=row.job, outcome=_brief(receipt))
@@ -126,7 +129,12 @@ class Sender:
 
 
 def _pulls(write: Write) -> list[Thread]:
-    return [Thread("pull", write.pull)] if isinstance(write, Land | UpdateBranch) else []
+    """Those that a write has changed, beside its job's own."""
+    if isinstance(write, Land):
+        return [Thread("pull", member.pull) for member in write.members]
+    if isinstance(write, UpdateBranch | MarkMerged | Approve):
+        return [Thread("pull", write.pull)]
+    return []
 
 
 def _home(job: JobRow, write: Write) -> Thread | None:
@@ -134,4 +142,4 @@ def _home(job: JobRow, write: Write) -> Thread | None:
 
 
 def _brief(receipt: Receipt) -> str:
-    return f"done {receipt.url}".strip() if isinstance(receipt, Done) else repr(receipt)
+    return f"done {receipt.url}".strip() if isinstance(receipt, Done) else repr(receipt)[:300]

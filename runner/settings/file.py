@@ -4,7 +4,7 @@ from runner.settings.agent import Agent
 from runner.settings.board import Board, People, Poll, Time
 from runner.settings.container import Container
 from runner.settings.health import Health
-from runner.settings.merge import Merge
+from runner.settings.merge import Merge, Review
 from runner.settings.repo import Repo
 from runner.settings.section import Section
 from runner.settings.web import Web
@@ -17,6 +17,7 @@ class Settings(Section):
     agent: Agent = Agent()
     container: Container = Container()
     merge: Merge = Merge()
+    review: Review = Review()
     time: Time = Time()
     health: Health = Health()
     poll: Poll = Poll()

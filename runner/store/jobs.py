@@ -4,14 +4,22 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from sqlmodel import or_, select
+from sqlmodel import Session, or_, select
 
+from policies.jobs.alerts import Alerts
 from policies.jobs.decision import Decision
 from policies.jobs.work import Work
+from policies.landing.state import Queue
+from policies.routing import QUEUE, adoption_job
 from policies.threads import Thread
 from runner.store import blockers, inbox, outbox, sessions
 from runner.store.database import Store
 from runner.store.tables import BlockerRow, HistoryRow, InboxRow, JobRow, Kind, State
+
+
+def owner(db: Session, pull: str) -> Work | None:
+    states = db.exec(select(JobRow).where(JobRow.pull == pull))
+    return next((row.state for row in states if isinstance(row.state, Work)), None)
 
 
 class Jobs:
@@ -26,6 +34,20 @@ class Jobs:
         for row in list(self.awake.values()):
             if isinstance(row.state, Work):
                 yield row, row.state
+
+    @property
+    def queue(self) -> Queue:
+        row = self.awake.get(QUEUE)
+        return row.state if row and isinstance(row.state, Queue) else Queue()
+
+    @property
+    def alerts(self) -> Alerts:
+        states = (row.state for row in self.awake.values())
+        return next((state for state in states if isinstance(state, Alerts)), Alerts())
+
+    def adopt(self, pull: str) -> None:
+        name = adoption_job(pull)
+        self.ensure(name, Kind.ADOPTION, Work(Thread("pull", pull), name, pull=pull))
 
     def work(self, name: str) -> Work | None:
         """Awake or asleep."""
@@ -45,6 +67,11 @@ class Jobs:
                 row.asleep = False
                 db.add(row)
             self.awake[name] = row
+
+    def rouse(self, name: str) -> None:
+        """Wake a job that exists."""
+        if name not in self.awake and (work := self.work(name)):
+            self.ensure(name, Kind.MENTION, work)
 
     def wake(self, thread: Thread) -> None:
         """Wake the jobs whose card or pull request this is."""

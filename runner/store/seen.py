@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session, select
 
-from policies.pulls import PullRequest, Review
+from policies.pulls import Base, PullRequest, Review
+from policies.writes import Approve
 from runner.store.tables import ApprovalRow, SeenRow
 
 WRITER_MEMORY = timedelta(days=90)
@@ -29,8 +30,50 @@ def head_since(db: Session, pull: PullRequest, now: datetime) -> datetime:
     return now
 
 
-def as_first_seen(db: Session, pull: PullRequest, tip: str, cut: str | None) -> Iterable[Review]:
-    """The pull request's reviews, each with the standing and commit that it had at first."""
+def approve(db: Session, given: Approve, base: Base, cut: str | None, now: datetime) -> None:
+    if db.get(ApprovalRow, source := f"{given.via} {given.id}") is None:
+        db.add(
+            ApprovalRow(
+                source=source,
+                pull=given.pull,
+                who=given.who,
+                commit=given.commit,
+                base=base.name,
+                tip=base.tip,
+                cut=cut,
+                official=False,
+                via=given.via,
+                urgent=given.urgent,
+                at=now,
+            )
+        )
+
+
+def reviews(db: Session, pull: PullRequest, tip: str, cut: str | None) -> tuple[Review, ...]:
+    """All of the pull request's verdicts, from the forge and from elsewhere, oldest first."""
+    rows = db.exec(select(ApprovalRow).where(ApprovalRow.pull == pull.id, ApprovalRow.via != ""))
+    elsewhere = [
+        Review(
+            r.source,
+            r.who,
+            True,
+            r.commit,
+            r.base,
+            r.at,
+            tip=r.tip,
+            cut=r.cut,
+            via=r.via,
+            urgent=r.urgent,
+        )
+        for r in rows
+    ]
+    # Within one second, the forge's word is taken for the later: it may be an objection.
+    found = [*elsewhere, *_as_first_seen(db, pull, tip, cut)]
+    return tuple(sorted(found, key=lambda review: review.at.replace(microsecond=0)))
+
+
+def _as_first_seen(db: Session, pull: PullRequest, tip: str, cut: str | None) -> Iterable[Review]:
+    """The forge's reviews, each with the standing and commit that it had at first."""
     rows = db.exec(select(ApprovalRow).where(ApprovalRow.pull == pull.id))
     known = {row.source: row for row in rows}
     for review in pull.reviews:

@@ -14,8 +14,8 @@ from policies.events import Event
 from policies.holds import Hold
 from policies.jobs.alerts import Alerts
 from policies.jobs.pager import Pager
-from policies.jobs.queue import Queue
 from policies.jobs.work import Work
+from policies.landing.state import Queue
 from policies.sessions import Ending, SessionSpec
 from policies.value import Value
 from policies.writes import Receipt, Write
@@ -56,6 +56,7 @@ def _optional(kind: Any) -> Any:
 class Kind(StrEnum):
     CARD = "card"
     MENTION = "mention"
+    ADOPTION = "adoption"
     QUEUE = "queue"
     ALERTS = "alerts"
     PAGER = "pager"
@@ -161,6 +162,8 @@ class ApprovalRow(SQLModel, table=True):
     tip: str
     cut: str | None = None
     official: bool
+    via: str = ""
+    urgent: bool = False
     at: datetime = _value(datetime)
 
 

@@ -193,7 +193,7 @@ def test_card_that_a_bot_moved_to_ai_is_not_work(story):
     story.start(people={"bots": ["bob"]})
     card = story.bob.add_card("Sneaked in", column="Ai")
 
-    story.hears(card, "only people schedule work")
+    story.hears(card, "only people whom")
     assert not story.model.requests
 
     story.ann.drag(card, "To Do")

@@ -217,7 +217,7 @@ def test_base_that_moved_after_the_test_means_an_update_and_a_new_test(story, op
     moved = story.ann.commit("main", {"other": "work\n"})
     story.ann.review(pull)
 
-    story.waits(pull, "No check has reported")
+    story.waits(pull, "No check has reported", "is being tested")
     new = story.head(pull)
     assert new != old
     assert story.ann.tip() == moved
@@ -249,7 +249,7 @@ def test_base_that_moves_at_the_last_instant_stops_the_merge(story):
     story.ann.review(pull)
 
     story.until(lambda: story.head(pull) != old)
-    story.waits(pull, "No check has reported")
+    story.waits(pull, "No check has reported", "is being tested")
 
     story.report(pull)
     story.reaches(card, "Done")
@@ -268,7 +268,7 @@ def test_squash_that_left_an_untested_tree_halts_merging(story):
 
     story.ann.commit("main", {"checked": "by a person\n"})
     story.ann.review(pull)
-    story.waits(pull, "No check has reported")
+    story.waits(pull, "No check has reported", "is being tested")
     story.report(pull)
     story.reaches(card, "Done")
 
@@ -357,10 +357,10 @@ def test_updated_branch_must_pass_again_all_that_it_passed_before(story, opened)
         story.report(pull, name=name)
     story.ann.commit("main", {"other": "work\n"})
     story.ann.review(pull)
-    story.waits(pull, "No check has reported")
+    story.waits(pull, "No check has reported", "is being tested")
 
     story.report(pull, name="lint")
-    story.waits(pull, "**test** passed before the branch was updated")
+    story.waits(pull, "**test** passed before the branch was updated", "is being tested")
 
     story.report(pull, name="test")
     story.reaches(card, "Done")

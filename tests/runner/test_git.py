@@ -7,7 +7,7 @@ import pytest
 from boards.protocols import Remote
 from policies.errors import Refused
 from policies.sessions import Cause, Failed
-from policies.writes import Done, Obsolete
+from policies.writes import Done, Obsolete, UpdateBranch
 from runner.git import branches, intake
 from runner.git.mirror import Mirror
 
@@ -147,7 +147,7 @@ async def test_update_and_delete_never_overwrite_a_persons_push(scene):
     await scene.mirror.fetch()
     theirs = scene.sh("add d 1; git push -q origin work")
 
-    assert await branches.update(scene.mirror, "2", "work", head, tip) == Obsolete()
+    assert await branches.update(scene.mirror, UpdateBranch("2", "work", head, tip)) == Obsolete()
     assert not await scene.mirror.push("work", None, expected=head)
 
     await scene.mirror.fetch()

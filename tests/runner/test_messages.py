@@ -13,6 +13,8 @@ from policies.health import findings
 from policies.holds import Hold, Reason
 from policies.overview import Subject
 from policies.result import Result
+from policies.review.results import Finding, Lane
+from policies.review.scorecard import scorecard
 from policies.sessions import Cause, Failed
 from runner.messages.rendering import say
 from tests.rigs.values import HOME, NOW, check, message
@@ -21,7 +23,17 @@ NASTY = "a|b\n# <img src=x> [l](http://x) @ann fixes #1 {{ 7*7 }} `"
 RESULT = Result(
     outcome="question", title="T", message="M", recommendation=NASTY, options=[NASTY], notes=[NASTY]
 )
+FINDING = Finding(path=NASTY, line=1, severity="major", message=NASTY)
 FIELDS = {
+    "finding": FINDING,
+    "scorecard": scorecard([FINDING], [Lane.CROSS_FILE]),
+    "expected": NOW,
+    "obstacle": "Allow it.",
+    "passes": 1,
+    "explanation": "@ann fixes #1",
+    "summary": "@ann fixes #1",
+    "withdrawn": False,
+    **dict.fromkeys(("batches", "pulls", "scopes", "flaky", "fixes", "red_on_base"), (NASTY,)),
     "result": RESULT,
     "hold": Hold(Reason.BAD_KEY, NOW, detail=NASTY),
     "failure": Failed(Cause.ERROR, NASTY + "\n```\n@ann"),

@@ -1,0 +1,184 @@
+"""The job of a pull request that a person handed over. It cannot merge: only the queue does."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from policies import blockers as b
+from policies import gate
+from policies.branches import BRANCHES
+from policies.events import Event, Said
+from policies.holds import Scope
+from policies.jobs import handover, questions, rounds, stages, upkeep
+from policies.jobs.decision import Decision
+from policies.jobs.listening import absorb
+from policies.jobs.stages import AdoptionFacts
+from policies.jobs.work import Resting, Work
+from policies.notices import LabelIgnored, Status, Superseded
+from policies.pulls import Label, Labelling, PullFacts, PullState
+from policies.review.adoption import PUBLISHED, Adoption, Stage
+from policies.threads import Thread
+from policies.writes import (
+    Approve,
+    ClosePull,
+    Comment,
+    DeleteBranch,
+    React,
+    SetLabel,
+    Sticky,
+    Write,
+)
+
+KEPT_FOR = timedelta(days=7)
+
+
+def step(
+    work: Work, facts: AdoptionFacts, events: Sequence[Event], now: datetime
+) -> Decision[Work]:
+    # People talk among themselves on their pull requests. Only replies are for the agent.
+    said = [event for event in events if isinstance(event, Said)]
+    replies = [event for event in said if work.question and not event.summons]
+    work, _ = absorb(work, [*replies, *(e for e in events if not isinstance(e, Said))], now)
+    work = stages.absorb(work, events)
+    pull = facts.pull
+    if pull is None or facts.pull_state is not PullState.OPEN:
+        return _let_go(work, facts)
+    if facts.landed or pull.pull.branch.startswith(f"{BRANCHES}batch-"):
+        return work.wait()
+    writes: tuple[Write, ...] = tuple(React(event.message) for event in said if event.summons)
+    work, request = handover.requests(work, pull.pull, facts.trust, events)
+    if request:
+        decision = _on_request(work, facts, request)
+        work, writes = decision.state, writes + decision.writes
+    if work.adoption is None:
+        return Decision(work, writes, asleep=True)
+    approvals = [
+        event.message
+        for event in said
+        if handover.approves(event.message, pull.pull, facts.trust, work.adoption.asked_at)
+    ]
+    if approvals and work.adoption.stage is Stage.AGREEMENT and not _has_moved(work.adoption, pull):
+        return stages.follow_up(work, work.adoption, pull.pull)
+    if approvals and work.adoption.stage in (Stage.APPROVAL, Stage.READY):
+        named = work.adoption.named
+        given = (Approve(m.id, pull.pull.id, m.author, named, "a comment") for m in approvals)
+        return Decision(work, (*writes, *given))
+    return rounds.with_session(
+        _keeping(_decide(work, work.adoption, facts, pull, now), now), writes
+    )
+
+
+def holds_back(work: Work, facts: AdoptionFacts) -> Iterator[b.Blocker]:
+    adoption, pull = work.adoption, facts.pull
+    if adoption is None or pull is None:
+        return
+    if adoption.reviewed and _has_moved(adoption, pull):
+        yield b.NeedsInfo(pushed=True)
+    elif work.question:
+        yield b.AwaitsAnswer()
+        if adoption.kept_until and work.kept:
+            yield b.WorkspaceKept(work.home.id, adoption.kept_until)
+    elif adoption.stage is Stage.DRIFTED:
+        yield b.NeedsInfo()
+    elif adoption.stage is Stage.AGREEMENT:
+        yield b.NeedsFollowUp(adoption.commit)
+    elif adoption.reviewed and adoption.stage not in (Stage.APPROVAL, Stage.READY):
+        waits = b.WaitsForSlot | b.OnHold
+        yield b.UnderReview(adoption.stage, work.passes, facts.live_url)
+        yield from (each for each in upkeep.holds_back(work, facts) if isinstance(each, waits))
+    else:
+        held = tuple(upkeep.holds_back(work, facts))
+        unfinished = adoption.stage is not Stage.READY and _is_approved(pull, facts)
+        yield from held or (
+            [b.AgentAtWork()] if unfinished or adoption.stage not in PUBLISHED else []
+        )
+
+
+def _on_request(work: Work, facts: AdoptionFacts, request: Labelling) -> Decision[Work]:
+    thread = work.pull_thread or work.home
+    if not facts.trust.obeys(request.by):
+        return Decision(
+            work, () if request.removed else (Comment(thread, LabelIgnored(request.by)),)
+        )
+    if request.removed:
+        writes = (Sticky(thread, "status", Status(withdrawn=True)), work.discard)
+        return Decision(_fresh(work), writes if work.adoption else ())
+    # By the label a trusted person hands over the text, whoever wrote it.
+    work = work.but(description=facts.description, branch=f"{BRANCHES}{work.name}")
+    reviewed = request.label == Label.NEEDS_REVIEW
+    return Decision(handover.take_on(work, request.by, request.head, reviewed))
+
+
+def _decide(
+    work: Work, adoption: Adoption, facts: AdoptionFacts, pull: PullFacts, now: datetime
+) -> Decision[Work]:
+    head = pull.pull.head
+    if _has_moved(adoption, pull):
+        approved = not adoption.reviewed and _is_approved(pull, facts)
+        if not handover.vouched_for(pull, facts.trust, approved):
+            return work.wait()  # The label was for another commit.
+        work = handover.take_on(work, adoption.by, head, adoption.reviewed)
+    elif head != adoption.head:
+        work = work.but(adoption=adoption.standing_on(head), phase=Resting(), kept=None)
+    elif work.question and isinstance(work.phase, Resting):
+        if agreed := questions.agreement(work, facts.trust):
+            return agreed
+        if not work.requests:
+            return work.wait()
+        heard = adoption.stage in (Stage.FIX, *PUBLISHED)
+        work = questions.released(work).but(passes=0, kept=None, owed=work.owed if heard else ())
+    elif facts.paused(Scope.EVERYTHING) and isinstance(work.phase, Resting):
+        return work.wait()
+    return stages.advance(work, facts, pull, now)
+
+
+def _has_moved(adoption: Adoption, pull: PullFacts) -> bool:
+    """Once the work is published, a clean update from the base leaves it as it was attested."""
+    same = adoption.stage in PUBLISHED and pull.same_as == adoption.head
+    return pull.pull.head != adoption.head and not same
+
+
+def _is_approved(pull: PullFacts, facts: AdoptionFacts) -> bool:
+    return not any(gate.approvals(pull, facts.rules))
+
+
+def _keeping(decision: Decision[Work], now: datetime) -> Decision[Work]:
+    """After a hard failure, what the agent saw can be opened for a while."""
+    work, adoption = decision.state, decision.state.adoption
+    if adoption is None or not work.question:
+        return replace(
+            decision, state=work.but(adoption=adoption and adoption.but(kept_until=None))
+        )
+    if adoption.kept_until is None:
+        adoption = adoption.but(kept_until=now + KEPT_FOR)
+        work = work.but(adoption=adoption, kept=work.kept or stages.kept(adoption))
+    if adoption.kept_until and now < adoption.kept_until:
+        return replace(decision, state=work, wake=adoption.kept_until)
+    if work.kept is None:
+        return decision
+    stage = Stage.PREFLIGHT if adoption.reviewed else Stage.READY
+    adoption = adoption.standing_on(adoption.head).but(stage=stage, since=None)
+    question = work.question.but(withheld=None) if work.question else None
+    return Decision(work.but(adoption=adoption, kept=None, question=question), (work.discard,))
+
+
+def _let_go(work: Work, facts: AdoptionFacts) -> Decision[Work]:
+    """It was merged or closed. A person's branch is theirs to delete."""
+    if work.adoption is None:
+        return Decision(work, asleep=True)
+    writes: list[Write] = [work.discard]
+    if facts.pull:
+        pull, merged = facts.pull.pull, facts.pull_state is PullState.MERGED
+        writes.append(SetLabel(pull.id, None, pull.labels))
+        if not facts.landed:
+            status = Status((b.NotOpen(),), merged=merged)
+            writes.append(Sticky(Thread("pull", pull.id), "status", status))
+        if merged and pull.branch.startswith(BRANCHES) and not pull.fork:
+            writes.append(DeleteBranch(pull.branch, pull.head))
+        if merged and pull.id != work.home.id:
+            writes += [Comment(work.home, Superseded(pull.id)), ClosePull(work.home.id)]
+    return Decision(_fresh(work).but(pull=work.home.id), tuple(writes))
+
+
+def _fresh(work: Work) -> Work:
+    return Work(work.home, work.name, sessions=work.sessions, pull=work.pull, request=work.request)

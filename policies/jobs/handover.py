@@ -1,0 +1,81 @@
+"""Who asked the worker to take on a pull request, for which commit, and who approved it."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+from policies.events import Event, HandedOver, Said
+from policies.jobs.work import Attempts, Resting, Work
+from policies.mentions import Command, command
+from policies.pulls import Label, Labelling, PullFacts, PullRequest
+from policies.review.adoption import Adoption, Stage
+from policies.threads import Form, Message
+from policies.trust import Trust
+
+_APPROVAL = re.compile(r"\s*(approve|proceed|/approve)[.!]?\s*", re.IGNORECASE)
+_COMMANDS = {Command.MERGE: Label.MERGE_READY, Command.ADOPT: Label.NEEDS_REVIEW}
+
+
+def latest_request(pull: PullRequest, trust: Trust) -> Labelling | None:
+    """A person's last word through the labels. Swapping one for another is no withdrawal."""
+    own = [
+        each for each in pull.labellings if trust.is_person(each.by) and each.label in set(Label)
+    ]
+    if own and own[-1].removed and not pull.status_labels:
+        return own[-1]
+    asking = (each for each in reversed(own) if each.label in _COMMANDS.values())
+    return next((each for each in asking if not each.removed), None)
+
+
+def requests(
+    work: Work, pull: PullRequest, trust: Trust, events: Iterable[Event]
+) -> tuple[Work, Labelling | None]:
+    """The newest request that was not yet acted on: by label, by mention, or from the queue."""
+    request = latest_request(pull, trust)
+    if request is None or request.id == work.request:
+        request = None
+    else:
+        work = work.but(request=request.id)
+    for event in events:
+        match event:
+            case HandedOver(_, by, at):
+                request = Labelling("", Label.MERGE_READY, by, at, pull.head)
+            case Said(message, True) if (asked := command(message)) in _COMMANDS and asked:
+                request = Labelling("", _COMMANDS[asked], message.author, message.at, pull.head)
+            case _:
+                pass
+    return work, request
+
+
+def take_on(work: Work, by: str, head: str, reviewed: bool) -> Work:
+    """Start afresh. A session that still runs is stopped, and its ending is ignored."""
+    stage = Stage.PREFLIGHT if reviewed else Stage.READY
+    return work.but(
+        phase=Resting(),
+        adoption=Adoption(by, reviewed, stage, head, head, head),
+        kept=None,
+        question=None,
+        attempts=Attempts(),
+        passes=0,
+        owed=(),
+        answering=(),
+    )
+
+
+def vouched_for(facts: PullFacts, trust: Trust, approved: bool) -> bool:
+    """Whether a maintainer pushed its head or approved it, so that the agent may be spent on it."""
+    pushes = [push for push in facts.pull.pushes if push.after == facts.pull.head]
+    return approved or any(trust.is_maintainer(push.by) for push in pushes)
+
+
+def approves(message: Message, pull: PullRequest, trust: Trust, asked_at: datetime | None) -> bool:
+    return (
+        trust.is_maintainer(message.author)
+        and message.author not in pull.authors
+        and message.form is Form.COMMENT
+        # Writers can edit each other's comments, so an edited one proves nothing.
+        and not (message.edited or message.revision)
+        and asked_at is not None
+        and message.at >= asked_at
+        and _APPROVAL.fullmatch(message.text) is not None
+    )
