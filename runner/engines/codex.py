@@ -193,7 +193,8 @@ def _json(text: str) -> object:
 def _failure(error: Json, progress: Progress, now: datetime) -> Ending:
     said, kind = str(error["message"])[: provider.EVIDENCE_LIMIT], error.get("codexErrorInfo", "")
     if isinstance(kind, dict):
-        kind = next(iter(kind.values()), {}).get("httpStatusCode") or "unreachable"
+        (details,) = kind.values()
+        kind = details.get("httpStatusCode") or "unreachable"
     if kind == "unreachable" or said.startswith("stream disconnected"):
         progress.trouble = said
         return Interrupted()  # The gateway was away.

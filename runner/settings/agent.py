@@ -1,15 +1,31 @@
 """The coding agents, their models and their budgets."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from policies.engines import CHEAP, MODEL_NAME, STRONG, Offer, Wishes
 from runner.settings.section import Section
 
+
+def _model(name: str) -> str:
+    if not re.fullmatch(MODEL_NAME, name):
+        raise ValueError('must be one word, such as "cheap" or "opus"')
+    return name
+
+
+def _three(prices: object) -> object:
+    if not isinstance(prices, list | tuple) or len(prices) != 3:
+        raise ValueError("must be three prices, for input, cached and output: [2, 0.1, 10]")
+    return prices
+
+
 EngineName = Literal["claude", "codex"]
-Model = Annotated[str, Field(pattern=f"^{MODEL_NAME}$")]
+Model = Annotated[str, AfterValidator(_model)]
+Usd = NonNegativeFloat
+Prices = Annotated[tuple[Usd, Usd, Usd], BeforeValidator(_three)]
 
 
 class Agent(Section):
@@ -61,7 +77,7 @@ class Agent(Section):
     day_budget_usd: float | None = Field(
         default=None, gt=0, description="What the project's sessions may cost in a day (UTC)."
     )
-    prices: dict[Model, tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]] = Field(
+    prices: dict[Model, Prices] = Field(
         default={},
         description="By model, where its engine reports no cost: USD for a million input, cached "
         "and output tokens.",
