@@ -24,7 +24,7 @@ class Verb(StrEnum):
     FINISH = "Finish"
     UNBLOCK = "Unblock"
     CHECK_CI = "Look at CI for"
-    CLEAR = "Clear the hold:"
+    CLEAR = "Clear the hold"
 
 
 class Unblocks(Value):
@@ -58,7 +58,7 @@ class Action(Value):
         """Such as "Re-review #41"."""
         if self.subject:
             return f"{self.verb} {self.subject.ref}"
-        return f"{self.verb} {self.hold.reason.replace('_', ' ')}"
+        return f"{self.verb} ({self.hold.reason.replace('_', ' ')})"
 
     @property
     def hold(self) -> Hold:

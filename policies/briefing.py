@@ -15,13 +15,6 @@ MOST_LINKS = 60
 LONGEST_TITLE = 60
 
 
-class Vital(Value):
-    name: str
-    status: str
-    detail: str
-    fine: bool
-
-
 class Briefing(Value):
     at: datetime
     actions: tuple[Action, ...] = ()

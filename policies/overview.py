@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from policies import blockers as b
@@ -114,7 +115,7 @@ class Item:
         busy = any(isinstance(wait.blocker, AGENTS_TURN) for wait in self.waits)
         return busy or any(hold.scope is Scope.SESSIONS for hold in self.holds)
 
-    @property
+    @cached_property
     def stage(self) -> Stage:
         if any(isinstance(wait.blocker, b.AwaitsAnswer) for wait in self.waits):
             return Stage.QUESTION

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from policies.actions import actions
 from policies.briefing import brief
 from policies.cards import Card, Dependency
-from policies.holds import Hold, Scope
+from policies.holds import Hold, Reason, Scope
 from policies.jobs.alerts import AlertFacts
 from policies.jobs.work import Work
 from policies.overview import Subject, Survey, items
@@ -22,7 +22,6 @@ from runner.store.reading import MERGED, OPENED, SURVEY
 from runner.store.tables import HistoryRow
 
 _JSON = TypeAdapter(Survey)
-_OF_THE_REPOSITORY = (Scope.REPAIRS, Scope.MERGING)
 
 
 class Surveyor:
@@ -47,7 +46,7 @@ class Surveyor:
         self._recorded = survey
         findings = health.checkup.validate_json(checkup).findings if checkup else ()
         if not self._project.settings.board.host_alerts:
-            holds, findings = tuple(h for h in holds if h.scope in _OF_THE_REPOSITORY), ()
+            holds, findings = tuple(h for h in holds if _is_about_the_code(h)), ()
         found = items(survey.subjects, waits)
         alerts = [hold for hold in holds if hold.deserves_alert(now)]
         briefing = brief(found, actions(found, holds, now), alerts, findings, now)
@@ -112,6 +111,11 @@ class Surveyor:
             pushed=facts.head_since,
             authors_turn=pull.head in objected and self._world.trust.me not in pull.authors,
         )
+
+
+def _is_about_the_code(hold: Hold) -> bool:
+    """And not about this host or the model's account, which are no client's business."""
+    return hold.scope in (Scope.REPAIRS, Scope.MERGING) and hold.reason is not Reason.DNS_DOWN
 
 
 def _open_dependencies(card: Card) -> Iterator[Dependency]:

@@ -36,7 +36,7 @@ class Source:
     def reading(self) -> Iterator[sqlite3.Connection | None]:
         """None if no worker has run yet. All text comes with its secrets taken out."""
         path, secrets = self.folders.database, self.secrets
-        if not path.exists():
+        if not _exists(path):
             yield None
             return
         with read_only(path) as db:
@@ -45,6 +45,13 @@ class Source:
                 raise SetupError(f"{path} is in an older format. Start the worker to update it.")
             db.text_factory = lambda text: secrets.redact(text.decode(errors="replace"))
             yield db if found else None
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except PermissionError:
+        raise SetupError(f"Cannot read {path}. Run this as the worker's user.") from None
 
 
 @dataclass(frozen=True)

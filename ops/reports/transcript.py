@@ -13,7 +13,7 @@ from runner.environment import Secrets
 MOST_LINES = 12
 MOST_CHARACTERS = 2000
 
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1e")
 
 
 class Kind(StrEnum):
@@ -72,7 +72,7 @@ def steps(line: bytes) -> list[Step]:
         event = json.loads(line)
     except (ValueError, RecursionError):
         event = None
-    if isinstance(event, dict) and "type" in event:
+    if isinstance(event, dict) and event.keys() & {"type", "method", "id"}:
         found = [*_claude(event), *_codex(event)]
     else:
         found = [Step(Kind.OUTPUT, line.decode(errors="replace"))]
@@ -125,26 +125,40 @@ def _claude_block(block: object) -> Step | None:
 
 
 def _codex(event: dict[str, Any]) -> Iterator[Step]:
-    match event["type"], event.get("item", event):
-        case "item.started", {"type": "command_execution", "command": str(command)}:
+    match event:
+        case {"method": "item/started", "params": {"item": {"command": str(command)}}}:
             yield Step(Kind.TOOL, f"$ {command}")
-        case "item.completed", {"type": "command_execution", "aggregated_output": str(text)} as run:
-            code = run.get("exit_code")
-            yield Step(Kind.ERROR, f"Exit code {code}\n{text}") if code else Step(Kind.OUTPUT, text)
-        case "item.completed", {"type": "file_change", "changes": list(changes)}:
-            paths = (str(each.get("path")) for each in changes if isinstance(each, dict))
-            yield Step(Kind.TOOL, f"Edit {', '.join(paths)}")
-        case "item.completed", {"type": "reasoning", "text": str(text)}:
-            yield Step(Kind.THOUGHT, text)
-        case "item.completed", {"type": "agent_message", "text": str(text)}:
-            yield _message(text)
-        case ("item.completed" | "error", {"type": "error", "message": str(text)}) | (
-            "turn.failed",
-            {"error": {"message": str(text)}},
-        ):
+        case {"method": "item/completed", "params": {"item": item}}:
+            yield from filter(None, [_codex_item(item)])
+        case {"method": "error", "params": {"error": {"message": str(text)}}} | {
+            "id": _,
+            "error": {"message": str(text)},
+        }:
             yield Step(Kind.ERROR, text)
         case _:
             pass
+
+
+def _codex_item(item: object) -> Step | None:
+    match item:
+        case {"type": "userMessage", "content": content}:
+            return Step(Kind.PROMPT, _text(content))
+        case {"type": "reasoning", "summary": list(summary)}:
+            return Step(Kind.THOUGHT, "\n".join(map(str, summary)))
+        case {"type": "agentMessage", "text": str(text)}:
+            return _message(text)
+        case {"type": "commandExecution", "aggregatedOutput": output, "exitCode": code}:
+            said = _text(output)
+            return (
+                Step(Kind.ERROR, f"Exit code {code}\n{said}") if code else Step(Kind.OUTPUT, said)
+            )
+        case {"type": "fileChange", "changes": list(changes)}:
+            paths = (str(each.get("path")) for each in changes if isinstance(each, dict))
+            return Step(Kind.TOOL, f"Edit {', '.join(paths)}")
+        case {"type": "webSearch", "query": str(query)}:
+            return Step(Kind.TOOL, f"Search the web for {query}")
+        case _:
+            return None
 
 
 def _message(text: str) -> Step:

@@ -19,6 +19,10 @@ KINDS = {
     "ResolveConflicts": "conflict repair",
     "FixChecks": "check repair",
     "RunCommand": "precheck",
+    "CheckDescription": "model review",
+    "ReviewChange": "model review",
+    "FixFindings": "review repair",
+    "RebaseByHand": "conflict repair",
 }
 
 

@@ -1,6 +1,7 @@
 """The "Start here" card. Its body is kept current, each hold is raised on it once, and what has
 waited for long is recalled once a day."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -93,10 +94,16 @@ def _create(alerts: Alerts, facts: AlertFacts, due: datetime, now: datetime) -> 
 
 def _raise(alerts: Alerts, holds: tuple[Hold, ...], now: datetime) -> tuple[Alerts, list[Alert]]:
     raised = {hold.key: hold for hold in alerts.raised}
-    current = {hold.key: hold.but(since=raised.get(hold.key, hold).since) for hold in holds}
+    current = {hold.key: _as_raised(hold, raised.get(hold.key, hold)) for hold in holds}
     notices = [Alert(hold) for hold in current.values()]
     notices += [Alert(hold, resolved=now) for key, hold in raised.items() if key not in current]
     return alerts.but(raised=tuple(current.values())), notices
+
+
+def _as_raised(hold: Hold, earlier: Hold) -> Hold:
+    """Figures such as the free space drift by the minute, which is not worth an edit."""
+    same = re.sub(r"[\d.,]", "", hold.detail) == re.sub(r"[\d.,]", "", earlier.detail)
+    return hold.but(since=earlier.since, detail=earlier.detail if same else hold.detail)
 
 
 def _name(hold: Hold) -> str:

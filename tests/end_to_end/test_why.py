@@ -2,10 +2,12 @@
 
 import re
 import sqlite3
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from tests.rigs.agent import PULL_REQUEST, commit
+from ops.demo.model import UsageLimit, shell
+from tests.rigs.agent import PULL_REQUEST, QUESTION, commit, use_engine
 from tests.rigs.recorded import Served, cardcrew
 
 
@@ -72,3 +74,20 @@ def test_seven_approved_pull_requests_behind_one_stale_re_review(story):
         ("build", 8),
         ("reply or review", 1),
     ]
+
+
+def test_clients_board_shows_a_question_but_nothing_of_the_host_or_the_account(story):
+    story.agent.on("Pick a colour", shell("echo looking; exit 3"), QUESTION)
+    story.agent.on("Paint", UsageLimit(int(time.time()) + 3600))
+    use_engine(story, "codex").start(board={"host_alerts": False})
+    card = story.card("Pick a colour")
+    story.reaches(card, "Questions")
+    story.card("Paint")
+
+    story.until(lambda: "usage limit" in run(story, "why"))
+    body = story.until(lambda: f"Answer #{card}" in (b := start_here(story)["body"]) and b)
+
+    assert not re.search("usage limit|Health", body)
+    assert story.alerts() == []
+    log = run(story, "logs", str(card))
+    assert re.search(r"\$ .*echo looking.*\n  ! Exit code 3\n  ! looking\n✓ question: Colour", log)

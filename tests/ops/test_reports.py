@@ -161,20 +161,16 @@ def test_log_line_of_any_shape_is_read_or_passed_over():
     def read(event):
         return steps(json.dumps(event).encode())
 
-    run = {
-        "type": "command_execution",
-        "command": "make",
-        "aggregated_output": "no",
-        "exit_code": 2,
-    }
-    assert read({"type": "item.started", "item": run}) == [(Kind.TOOL, "$ make")]
-    assert read({"type": "item.completed", "item": run}) == [(Kind.ERROR, "Exit code 2\nno")]
-    assert read({"type": "turn.failed", "error": {"message": "401"}}) == [(Kind.ERROR, "401")]
+    refusal = {"error": {"message": "401"}}
+    assert read({"method": "error", "params": refusal}) == [(Kind.ERROR, "401")]
+    assert read({"id": "hello", "result": {}}) == []
     assert read(said("half \ud83d \x1b[31mred")) == [(Kind.SAYS, "half ? red")]
     assert steps(b"[" * 100_000)[0].kind == steps(b"plain \xff\n")[0].kind == Kind.OUTPUT
     for odd in (None, 1, [], [1], [{}], {"content": [None, {"type": "tool_use"}]}):
-        for kind in ("assistant", "user", "result", "item.completed", odd):
-            assert read({"type": kind, "message": odd, "item": odd}) == []
+        for kind in ("assistant", "user", "result", "item/completed", odd):
+            assert (
+                read({"type": kind, "method": kind, "message": odd, "params": {"item": odd}}) == []
+            )
     (long,) = read(ran("seq", "\n".join(map(str, range(100))))[1])
     assert long.brief.splitlines()[5:8] == ["5", "… 88 more lines …", "94"]
 

@@ -99,7 +99,7 @@ def test_hold_is_one_action_for_all_that_it_stops_unless_the_clock_ends_it():
     credit = Hold(Reason.NO_CREDIT, NOW - DAY)
     board = Board().card(1, b.OnHold(credit)).card(2, b.OnHold(credit)).card(3, needs=[2])
     board.holds = [credit, Hold(Reason.USAGE_LIMIT, NOW, NOW + HOUR), Hold(Reason.THROTTLED, NOW)]
-    assert board.next() == ["Clear the hold: no credit: waiting 1 day, unblocks 3 cards"]
+    assert board.next() == ["Clear the hold (no credit): waiting 1 day, unblocks 3 cards"]
 
 
 def test_chain_is_drawn_as_a_tree_that_names_the_edges_it_cannot_show():
@@ -174,6 +174,22 @@ def test_body_is_rewritten_only_when_its_substance_changes_and_a_burst_is_one_ed
     (describe,) = card.at(3011, health=low)
     assert "Answer #3" in say(describe.notice)
     assert "It is full in 3 hours." in say(describe.notice)
+
+
+def test_alert_is_edited_for_a_new_cause_but_not_for_a_figure_that_drifts():
+    card = StartHere(Board())
+
+    def comment(seconds, *details):
+        card.board.holds = [Hold(Reason.LOW_DISK, NOW + seconds * HOUR, detail=d) for d in details]
+        (sticky,) = (write for write in card.at(seconds) if isinstance(write, Sticky))
+        return sticky
+
+    first = comment(0, "Only 1.2 GB are free.")
+    assert comment(1, "Only 0.9 GB are free.") == first
+    other, resolved = comment(2, "No inodes are left."), comment(3)
+    assert other.key == resolved.key == first.key
+    assert "Resolved" in say(resolved.notice)
+    assert "No inodes" in say(other.notice)
 
 
 def test_long_waits_get_one_reminder_a_day_however_many_there_are():
