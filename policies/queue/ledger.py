@@ -111,8 +111,8 @@ class Ledger(Value):
         """About how many CI durations pass until that waiting entry lands; the first is 1."""
         bad = self.odds_of_bad / (1 + self.odds_of_bad)
         bits = -bad * math.log2(bad) - (1 - bad) * math.log2(1 - bad)
-        # A run answers at most one yes-or-no question, and in practice four fifths of one.
-        return 1 + max(0, position - 1) * bits / 0.8 / slots
+        # A run answers at most one yes-or-no question, and in practice nine tenths of one.
+        return 1 + max(0, position - 1) * bits / 0.9 / slots
 
     def started(self, members: Sequence[str], now: datetime) -> "Ledger":
         run = Run(self.last_number + 1, tuple(members), now, blameless=self.base_is_red)

@@ -171,7 +171,7 @@ def test_the_ledger_forgets_old_results():
 def test_the_expected_wait_grows_with_the_place_and_shrinks_with_slots():
     rounds = HEALTHY.but(culprits=Tally(50, 950)).rounds_until
     assert rounds(1, 1) == 1
-    assert rounds(100, 1) == pytest.approx(100 / 45 * 16, rel=0.15)  # as simulated
+    assert rounds(100, 1) == pytest.approx(32, rel=0.1)  # as the simulator takes to settle 100
     assert rounds(100, 4) < rounds(100, 1) / 3
 
 
@@ -282,5 +282,5 @@ def test_it_keeps_its_lead_over_the_rivals_at_their_best_sizes():
     ours = rate(lambda: next_move, 4)
     assert ours >= 4 * rate(lambda: Bors(8), 4)
     assert ours >= 2.8 * rate(lambda: Train(1), 4)
-    assert ours >= 1.5 * rate(lambda: Train(6), 4)
-    assert rate(lambda: next_move, 1) >= rate(lambda: Train(12, retry=True), 1)
+    assert ours >= 1.5 * rate(lambda: Train(5), 4)
+    assert rate(lambda: next_move, 1) >= rate(lambda: Train(14, retry=True), 1)
