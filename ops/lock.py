@@ -11,9 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from policies.errors import SetupError
+from policies.health.progress import SILENT
 from runner import clock
 from runner.health.disks import Reserve
-from runner.health.pulse import PULSE, SILENT
+from runner.health.pulse import PULSE
 
 _LOCK = "worker.lock"
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,10 @@ import structlog
 
 from ops import logs
 from ops.wiring.project import open_project
+from runner.environment import Environment
 from runner.loading import load
+from runner.project import Project
+from runner.settings.file import Settings
 from runner.worker import Worker
 
 log = structlog.get_logger()
@@ -17,7 +21,16 @@ log = structlog.get_logger()
 
 def run(config: Path) -> None:
     config = config.absolute()
-    settings, environment = load(config)
+    serve(config, *load(config), lambda _: asyncio.Event().wait())
+
+
+def serve(
+    config: Path,
+    settings: Settings,
+    environment: Environment,
+    until: Callable[[Project], Awaitable[object]],
+) -> None:
+    """The worker runs until a signal comes, or until `until` returns."""
     logs.configure(environment.secrets)
 
     async def work() -> None:
@@ -26,7 +39,11 @@ def run(config: Path) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, task.cancel)
         async with open_project(config, settings, environment) as project:
-            await (await Worker.start(project)).run()
+            worker = await Worker.start(project)
+            async with asyncio.TaskGroup() as group:
+                working = group.create_task(worker.run())
+                await until(project)
+                working.cancel()
 
     with suppress(asyncio.CancelledError):
         asyncio.run(work())

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+from policies.health.findings import Checkup
 from policies.holds import Hold, Reason
 from policies.pulls import Breakage, Check, CheckState, PullFacts
 
+REMEMBERED_HEADS = 200
 LAST_LINES = 25
 """Further up, a passing test may well log the very same words."""
 
@@ -47,11 +49,14 @@ def signature(check: Check, log: str) -> str:
     return "\n".join(line[:200] for line in telling[-5:])
 
 
-def incidents(pulls: Iterable[PullFacts], base_checks: Iterable[Check]) -> Iterator[Hold]:
+def incidents(
+    pulls: Iterable[PullFacts], base_checks: Iterable[Check], host: Checkup | None = None
+) -> Iterator[Hold]:
     """One hold for each check that fails on the base too, or alike on several pull requests."""
+    blamed = dict(host.blamed if host else ())
     red_on_base = {check.job for check in base_checks if check.state is CheckState.FAILED}
     heads: defaultdict[Breakage, list[datetime]] = defaultdict(list)
-    for facts in pulls:
+    for facts in (each for each in pulls if each.pull.head not in blamed):
         for breakage in dict.fromkeys(facts.breakages):
             # No change to the base would mend a secret.
             based = breakage.job in red_on_base and not breakage.signature.startswith(_NAMED)
@@ -82,6 +87,22 @@ def explains(hold: Hold, breakage: Breakage) -> bool:
 def excuses(hold: Hold, facts: PullFacts) -> bool:
     """Whether this incident explains one of the pull request's red checks."""
     return any(explains(hold, breakage) for breakage in facts.breakages)
+
+
+def with_blame(checkup: Checkup, earlier: Checkup | None, pulls: Iterable[PullFacts]) -> Checkup:
+    """Until they fail anew, the host's victims are no sign of another incident.
+
+    Or their old failures would look alike once the host is well, and not be run again.
+    """
+    blamed = dict(earlier.blamed if earlier else ())
+    for facts in pulls:
+        red = frozenset(check.id for check in facts.checks_that(CheckState.FAILED))
+        known = blamed.pop(facts.pull.head, None)
+        if any(excuses(hold, facts) for hold in checkup.holds):
+            blamed[facts.pull.head] = red
+        elif known is not None and facts.breakages and red <= known:
+            blamed[facts.pull.head] = known
+    return checkup.but(blamed=tuple(blamed.items())[-REMEMBERED_HEADS:])
 
 
 def true_causes(holds: Sequence[Hold]) -> tuple[Hold, ...]:

@@ -1,11 +1,14 @@
 """Reading the settings and the environment, with one line for whatever is wrong."""
 
 import difflib
+import io
+import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -26,6 +29,10 @@ def read_text(path: Path, fix: str) -> str:
 
 def load_settings(path: Path) -> Settings:
     text = read_text(path, 'Create it with [board] and url = "…", or pass --config FILE.')
+    return parse_settings(text, path)
+
+
+def parse_settings(text: str, path: Path) -> Settings:
     try:
         return validate_settings(tomllib.loads(text), str(path))
     except tomllib.TOMLDecodeError as error:
@@ -46,18 +53,29 @@ def env_file(settings_path: Path) -> Path:
     return own if own.exists() else settings_path.with_name(".env")
 
 
+def read_variables(file: Path) -> dict[str, str]:
+    """Empty if there is no such file."""
+    text = read_text(file, "Let the worker's user read it.") if file.exists() else ""
+    found = dotenv_values(stream=io.StringIO(text))
+    return {name: value for name, value in found.items() if value is not None}
+
+
 def load_environment(settings_path: Path, named: Iterable[str] = ()) -> Environment:
     """`named` are the variables for `container.setup`."""
-    path = env_file(settings_path)
-    if path.exists():
-        read_text(path, "Let the worker's user read it.")
+    file = env_file(settings_path)
+    return environment_from(read_variables(file) | dict(os.environ), named, file)
+
+
+def environment_from(variables: Mapping[str, str], named: Iterable[str], file: Path) -> Environment:
+    """`file` is where a missing one should go."""
+    given: dict[str, Any] = {name.lower(): value for name, value in variables.items()}
     try:
-        environment = Environment(_env_file=path)  # type: ignore[call-arg]
+        environment = Environment(**{k: given[k] for k in given.keys() & Environment.model_fields})
     except ValidationError as error:
         first = error.errors()[0]
-        name = str(first["loc"][0]).upper()
-        raise SetupError(f"{name} {_complaint(first)}.") from None
-    return environment.model_copy(update={"setup_secrets": named_secrets(named, path, environment)})
+        raise SetupError(f"{str(first['loc'][0]).upper()} {_complaint(first)}.") from None
+    secrets = named_secrets(named, file, environment, variables)
+    return environment.model_copy(update={"setup_secrets": secrets})
 
 
 def load(settings_path: Path) -> tuple[Settings, Environment]:

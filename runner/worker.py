@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
 from policies.errors import ServiceError
 from policies.retry import Retry
@@ -67,7 +68,9 @@ class Worker:
                     times = self._driver.next_wake, self._observer.next_look, self._pulse.due
                 except Exception as error:  # Such as a full disk. Nothing was half done.
                     if retry is None:
-                        log.exception("cannot go on for now")
+                        cause = error.orig if isinstance(error, OperationalError) else error
+                        unexpected = not isinstance(error, OperationalError | OSError)
+                        log.error("cannot go on for now", reason=str(cause), exc_info=unexpected)
                     retry, self._news = clock.after_outage(retry, error), True
                     self._watch.suspect()
                     await clock.sleep(retry.until)

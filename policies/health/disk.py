@@ -48,7 +48,7 @@ def judge(
 ) -> Checkup:
     """`held`: it was low the last time. `largest` has paths and sizes."""
     margin = RECOVERY if held else 1
-    space = _space(sample, earlier, int(limit(sample, min_free) * margin), largest)
+    space = _space(sample, earlier, limit(sample, min_free), margin, largest)
     inodes = _inodes(sample, int(min(MIN_INODES, sample.total_inodes * MIN_SHARE) * margin))
     findings = (space, inodes) if sample.total_inodes else (space,)
     return Checkup.of(findings, Hold(Reason.LOW_DISK, sample.at, subject=sample.path))
@@ -58,6 +58,7 @@ def _space(
     sample: DiskSample,
     earlier: Iterable[DiskSample],
     least: int,
+    margin: float,
     largest: Sequence[tuple[str, int]],
 ) -> Finding:
     name, rate = f"disk {sample.path}", _filling_rate(sample, earlier)
@@ -72,8 +73,8 @@ def _space(
         detail += f", filling by {size(rate)} an hour: full in {left}."
     if largest:
         detail += f" Largest: {', '.join(f'{path} ({size(used)})' for path, used in largest)}."
-    if sample.free < least:
-        return problem(name, f"{detail} Make room until {size(least)} is free.")
+    if sample.free < least * margin:
+        return problem(name, f"{detail} It needs {size(least * RECOVERY)} free.")
     if sample.free < least * RECOVERY or hours < SOON_HOURS:
         return warning(name, f"{detail} Make room soon.")
     return ok(name, detail)

@@ -37,6 +37,8 @@ class Checkup(Value):
     findings: tuple[Finding, ...] = ()
     holds: tuple[Hold, ...] = ()
     """What the problems among the findings call for."""
+    blamed: tuple[tuple[str, frozenset[str]], ...] = ()
+    """Heads whose failed checks, by their ids, were put down to the host. Oldest first."""
 
     @staticmethod
     def of(findings: tuple[Finding, ...], hold: Hold) -> "Checkup":

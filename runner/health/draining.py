@@ -1,15 +1,17 @@
 """Telling `cardcrew pause` what a paused worker has yet to finish."""
 
 import json
-
-from sqlmodel import Session
+from pathlib import Path
 
 from policies.holds import Hold, Reason
 from policies.jobs.work import Claiming, Leaving, Publishing
-from runner.facts import QUEUE
+from policies.routing import QUEUE
 from runner.project import Project
 from runner.store import inbox, outbox, seen, sessions
 from runner.store.jobs import Jobs
+from runner.store.reading import read_only
+
+_KEY = "draining"
 
 
 def note(project: Project, jobs: Jobs, attending: bool) -> None:
@@ -25,10 +27,20 @@ def note(project: Project, jobs: Jobs, attending: bool) -> None:
             if row.name in unsettled or isinstance(work.phase, Claiming | Publishing | Leaving)
         }
         noted = {pause.since.isoformat(): sorted(names) for pause in pauses}
-        seen.put(db, "draining", json.dumps(noted))
+        seen.put(db, _KEY, json.dumps(noted))
 
 
-def left(db: Session, pause: Hold) -> list[str] | None:
+def left(database: Path, pause: Hold) -> list[str] | None:
     """The jobs that are still at it. None until the worker has seen this pause."""
-    noted: dict[str, list[str]] = json.loads(seen.get(db, "draining") or "{}")
+    with read_only(database) as db:
+        row = db.execute("SELECT value FROM seen WHERE key = ?", [_KEY]).fetchone()
+    noted: dict[str, list[str]] = json.loads(row[0]) if row else {}
     return noted.get(pause.since.isoformat())
+
+
+def launched(database: Path) -> list[str]:
+    """The jobs with a session in a container, whether or not a worker attends to it."""
+    with read_only(database) as db:
+        return [
+            job for (job,) in db.execute("SELECT job FROM session WHERE open AND launch NOTNULL")
+        ]

@@ -4,16 +4,18 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 PULSE = "worker"
-EVERY = timedelta(seconds=15)
-SILENT = timedelta(minutes=10)
+SHORTEST, LONGEST = timedelta(seconds=1), timedelta(seconds=15)
 
 
 class Pulse:
     def __init__(self, folder: Path, now: datetime) -> None:
-        self._file = folder / PULSE
-        self.due = now
+        self._file, self._last = folder / PULSE, now
+
+    @property
+    def due(self) -> datetime:
+        return self._last + LONGEST
 
     def beat(self, now: datetime) -> None:
-        if not now < self.due <= now + EVERY:  # The clock may have been set back.
+        if abs(now - self._last) >= SHORTEST:
             self._file.touch()
-            self.due = now + EVERY
+            self._last = now

@@ -8,6 +8,7 @@ import structlog
 from policies.health import disk
 from policies.health.findings import Checkup, Finding, Status
 from policies.holds import Reason
+from policies.incidents import with_blame
 from policies.pulls import Check, CheckState
 from runner import clock
 from runner.health import disks
@@ -34,6 +35,7 @@ class Watch:
         self._reserve = disks.Reserve(self._root)
         self._suspect, self._failing = True, False
         self._red: set[str] = set()
+        self._stored: Checkup | None = None
         self._stored_samples: tuple[disk.DiskSample, ...] = ()
 
     async def start(self) -> None:
@@ -44,6 +46,8 @@ class Watch:
             examiner.samples = health.samples.validate_json(
                 seen.get(db, health.SAMPLES_KEY) or "[]"
             )
+            if stored := seen.get(db, health.CHECKUP_KEY):
+                self._stored = health.checkup.validate_json(stored)
         if "ci" not in project.settings.health.checks:  # Perhaps no one is left to lift it.
             with project.host.transaction() as db:
                 standing.declare(db, standing.EVERYONE, [Reason.OVERLOAD], ())
@@ -84,7 +88,9 @@ class Watch:
         self._mind_reserve()
         with project.host.transaction() as db:
             held = standing.holds(db, standing.EVERYONE, self._name)
-        checkup = self._world.health = await self._examiner.examine(self._checks(), held)
+        checkup = await self._examiner.examine(self._checks(), held)
+        pulls = filter(None, self._world.pulls.values())
+        checkup = self._world.health = with_blame(checkup, earlier or self._stored, pulls)
         try:
             with project.host.transaction() as db:
                 standing.declare(db, self._name, OWN, checkup.holds)

@@ -26,5 +26,17 @@ def declare(db: Session, owner: str, reasons: Collection[Reason], wanted: Iterab
     db.add_all(HoldRow(account=owner, key=key, hold=hold) for key, hold in new.items())
 
 
+def place(db: Session, owner: str, hold: Hold) -> Hold:
+    """Returns the one that stands, which may be an earlier one."""
+    row = db.get(HoldRow, (owner, hold.key)) or HoldRow(account=owner, key=hold.key, hold=hold)
+    db.add(row)
+    return row.hold
+
+
+def lift(db: Session, owner: str, key: str) -> None:
+    if row := db.get(HoldRow, (owner, key)):
+        db.delete(row)
+
+
 def _rows(db: Session, owners: Iterable[str]) -> list[HoldRow]:
     return list(db.exec(select(HoldRow).where(col(HoldRow.account).in_(owners))))
