@@ -50,8 +50,6 @@ async def pointers(mirror: Mirror, *revisions: str) -> dict[str, int]:
 async def fetch(part: Part) -> tuple[list[Path], list[str]]:
     """The objects that the container lacks, and a sentence if some cannot be had."""
     mirror, trees = part.mirror, [f"{commit}^{{tree}}" for commit in part.commits]
-    if not await is_used(mirror, *part.commits):
-        return [], []
     had = [f"^{part.present}^{{tree}}"] if part.present else []
     wanted = await pointers(mirror, *trees, *had)
     absent, total, reason = {}, 0, ""

@@ -6,6 +6,7 @@ import json
 import shutil
 import tempfile
 import time
+import uuid
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -78,7 +79,7 @@ class Builder:
                     "Set container.backend to docker or lxd."
                 )
 
-    async def key(self, commit: str) -> str:
+    async def recipe(self, commit: str) -> str:
         """It changes whenever the image must be built again."""
         wanted, base = self.settings.container, await self.containers.base()
         # A bare checkout is never wrong. It only falls behind, so it is renewed every week.
@@ -89,8 +90,8 @@ class Builder:
     async def fits(self, image: Built, commit: str) -> bool:
         if Ability.IMAGES not in self.containers.abilities:
             return False
-        key, kept = await asyncio.gather(self.key(commit), self.containers.images())
-        return image.key == key and key in kept
+        recipe, kept = await asyncio.gather(self.recipe(commit), self.containers.images())
+        return image.key.startswith(recipe) and image.key in kept
 
     async def is_worthwhile(self, commit: str) -> bool:
         if Ability.IMAGES not in self.containers.abilities:
@@ -102,7 +103,8 @@ class Builder:
 
     async def prepare(self, container: Container, branch: str, commit: str, log_to: Path) -> Built:
         """Make this container what an image would hold. Refused, with the log, if that fails."""
-        began, key = time.monotonic(), await self.key(commit)
+        # Never an earlier image's key, since a container may still be using that image.
+        began, key = time.monotonic(), f"{await self.recipe(commit)}-{uuid.uuid4().hex[:6]}"
         used: dict[str, None] = {}
         refused: dict[str, None] = {}
         rule = replace(

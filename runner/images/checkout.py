@@ -34,7 +34,11 @@ take() {{
   git update-ref --stdin <"$cargo/$1/refs"
   [ -d "$cargo/$1/lfs" ] || {{ git reset -q --hard; return; }}
   cp -rlf "$cargo/$1/lfs" "$2" 2>/dev/null || cp -rf "$cargo/$1/lfs" "$2"
-  git reset -q --hard; git lfs checkout >/dev/null 2>&1 || true
+  mkdir -p "$2/info"; : >"$2/info/attributes"; git reset -q --hard
+  # A file that was committed past LFS would look changed from the start.
+  git grep -zL --cached '^oid sha256:' -- ':(attr:filter=lfs)' | tr '\\n\\0' '?\\n' |
+    sed 's/[][*\\\\ "]/?/g; s|.*|/& -filter|' >"$cargo/plain"
+  cp "$cargo/plain" "$2/info/attributes"; git lfs checkout >/dev/null 2>&1 || true
 }}
 if [ -d .git ]; then
   git for-each-ref --format='delete %(refname)' | git update-ref --no-deref --stdin
@@ -86,10 +90,12 @@ async def gather(
             "0/refs": "".join(f"update refs/{ref} {id}\n" for ref, id in refs.items()).encode(),
         }
         for n, part in enumerate([top, *below]):
-            objects, missing = await lfs.fetch(part)
-            files |= {f"{n}/lfs/objects/{lfs.place(path.name)}": path for path in objects}
             files[f"{n}/pack"] = folder / str(n)
-            gaps += missing
+            if await lfs.is_used(part.mirror, *part.commits):
+                objects, missing = await lfs.fetch(part)
+                files |= {f"{n}/lfs/objects/{lfs.place(path.name)}": path for path in objects}
+                files[f"{n}/lfs/used"] = b""
+                gaps += missing
             if part is not top:
                 await _pack(part.mirror, part.commits, part.present, folder / str(n))
                 pins = "".join(f"update refs/remotes/pinned/{id} {id}\n" for id in part.commits)

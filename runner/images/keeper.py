@@ -125,7 +125,7 @@ class Images:
 
     async def _try(self, branch: str, commit: str) -> bool:
         """Any new commit counts as new inputs here, since it may mend a script that setup runs."""
-        inputs, setback = (await self.builder.key(commit), commit), self._setback
+        inputs, setback = (await self.builder.recipe(commit), commit), self._setback
         if setback is None or setback.inputs != inputs:
             setback = _Setback(inputs, 0, clock.now())
         if setback.until and setback.until <= clock.now():

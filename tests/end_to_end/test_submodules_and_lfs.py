@@ -104,14 +104,19 @@ def test_a_change_inside_a_submodule_is_not_dropped_in_silence(story):
 
 
 def test_lfs_objects_go_in_and_come_back_whatever_the_branch_says(story, anywhere, elsewhere):
-    change(story, story.ann.repo, LFS + "git lfs track '*.bin'; seq 99999 >old.bin; git add -A")
+    past_lfs = "echo plain >'a [plain].bin'; git add -A; git lfs track '*.bin' >/dev/null"
+    tracked = "seq 99999 >old.bin; git add .gitattributes old.bin"
+    change(story, story.ann.repo, f"{LFS}{past_lfs}; {tracked}")
     steer = f"git config -f .lfsconfig lfs.url http://{elsewhere.host}/lfs"
-    story.agent.does(commit(f"tail -1 old.bin; seq 77777 >new.bin; {steer}"), PULL_REQUEST)
+    story.agent.does(
+        commit(f"tail -1 old.bin; touch *.bin; seq 77777 >new.bin; {steer}"), PULL_REQUEST
+    )
 
     _, pull = story.start().open_pull()
 
     assert output(story).split() == ["99999"]
-    branch = story.branch(pull)
+    branch, files = story.branch(pull), story.ann.call("GET", f"/pulls/{pull}/files")
+    assert [file["filename"] for file in files] == [".lfsconfig", "new.bin"]
     assert story.ann.read("new.bin", branch).startswith("version https://git-lfs")
     fetch = f"git checkout origin/{branch} -- new.bin"
     assert story.git(f"{LFS}{fetch}; tail -1 new.bin") == "77777\n"
