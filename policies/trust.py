@@ -59,7 +59,7 @@ class Trust(Value):
         """By moving a card. On the forge's own board, only those with write access can."""
         if self.board or self.listed_only:
             return self.obeys(login)
-        return self.is_person(login)
+        return self.is_person(login) and not login.startswith(GUEST)
 
     def _is_admitted(self, login: str) -> bool:
         return not self.listed_only or login in self.maintainers | self.members

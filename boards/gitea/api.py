@@ -69,6 +69,10 @@ class Api(Http):
     async def me(self) -> str:
         return login(await self.user())
 
+    async def is_forgejo(self) -> bool:
+        """Its version reads like 15.0.6+gitea-1.22.0."""
+        return "+gitea" in (await self.get("/version"))["version"]
+
     async def repository(self) -> Json:
         me = await self.me()
         fix = f"Check the address, and give {me} write access."

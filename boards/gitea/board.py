@@ -39,14 +39,14 @@ class GiteaBoard:
         issue, timeline, dependencies = await asyncio.gather(
             self._api.get(self._issue(key)), self._api.timeline(key), self._dependencies(key)
         )
-        moves = self._moves(timeline)
+        moves = await (await self._project()).moves(issue, timeline)
         me = await self._api.me()
         return Card(
             key,
             to_message(issue, Thread("card", key), Form.DESCRIPTION, self._api, me),
             open=issue["state"] == "open",
-            move=str(moves[-1]["id"]) if moves else "",
-            moved_by=login(moves[-1]["user"] if moves else issue["user"]),
+            move=moves[-1].id if moves else "",
+            moved_by=moves[-1].by if moves else login(issue["user"]),
             reopenings=sum(event["type"] == "reopen" for event in timeline),
             dependencies=dependencies,
             labels=frozenset(label["name"] for label in issue["labels"]),
@@ -57,9 +57,9 @@ class GiteaBoard:
         issue = await self._created(title) or await self._api.write(
             "POST", f"{self._api.repo}/issues", body
         )
-        key = str(issue["number"])
-        if not self._moves(await self._api.timeline(key)):
-            await (await self._project()).add(issue)
+        key, project = str(issue["number"]), await self._project()
+        if not await project.moves(issue, await self._api.timeline(key)):
+            await project.add(issue)
         with suppress(Refused):  # Only a repository's administrators may pin.
             await self._api.write("POST", f"{self._issue(key)}/pin")
         return Done(key, issue["html_url"])
@@ -81,10 +81,12 @@ class GiteaBoard:
         match write:
             case CreateCard():
                 return None  # `create` takes up where it left off.
-            case Move(card, origin):
-                moves = self._moves(await self._api.timeline(card))
-                later = (move for move in moves if move["id"] > int(origin.move or 0))
-                found = any(login(move["user"]) == me for move in later)
+            case Move(card, origin, to):
+                project, issue = await self._project(), await self._api.get(self._issue(card))
+                await project.resume(issue, to)
+                moves = await project.moves(issue, await self._api.timeline(card))
+                since = int(origin.move.partition(":")[0] or 0)
+                found = any(move.by == me and move.event > since for move in moves)
             case LogTime(card, seconds):
                 entries = await self._api.all(f"{self._issue(card)}/times")
                 found = any(
@@ -104,15 +106,6 @@ class GiteaBoard:
 
     def _is_here(self, repo: str) -> bool:
         return repo.lower() == self._api.address.repo.lower()
-
-    def _moves(self, timeline: list[Json]) -> list[Json]:
-        """Being put on the board counts as a move. The events name the mover, not the columns."""
-        return [
-            event
-            for event in timeline
-            if event["type"] in ("project", "project_board")
-            and event["project_id"] in (0, self._api.address.board_id)
-        ]
 
     async def _dependencies(self, key: str) -> tuple[Dependency, ...]:
         try:

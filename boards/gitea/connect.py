@@ -20,7 +20,11 @@ async def connect(
     password: str | None,
     columns: Mapping[Column, str],
     base: str | None = None,
+    totp_secret: str | None = None,
 ) -> AsyncIterator[tuple[Board, Forge]]:
-    async with aclosing(Api(address, token)) as api, aclosing(Web(api, password)) as web:
+    async with (
+        aclosing(Api(address, token)) as api,
+        aclosing(Web(api, password, totp_secret)) as web,
+    ):
         threads = GiteaThreads(api)
         yield GiteaBoard(api, web, threads, columns), GiteaForge(api, web, threads, token, base)

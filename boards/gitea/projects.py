@@ -1,25 +1,31 @@
 """A project's columns and cards: through REST where Gitea offers it, else as a browser does."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Protocol
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from boards.columns import match_columns
-from boards.gitea.api import Api, Json
+from boards.gitea.api import Api, Json, login
+from boards.gitea.labels import ColumnLabels, LabelProject, Layout, Moved
 from boards.gitea.web import Web
 from policies.cards import Column
 from policies.errors import Denied, Missing, Unavailable
 
-Layout = dict[Column, list[tuple[str, str]]]
-"""Each column's issues from the top, as repository and number."""
+UNKNOWN_MOVER = "someone with write access"
 
 
 class Project(Protocol):
     async def layout(self) -> Layout: ...
 
+    async def moves(self, issue: Json, timeline: list[Json]) -> list[Moved]:
+        """Oldest first."""
+
     async def move(self, issue: Json, to: Column) -> None: ...
+
+    async def resume(self, issue: Json, to: Column) -> None:
+        """Complete a move of several requests, if it was cut short."""
 
     async def add(self, issue: Json) -> None:
         """To the default column."""
@@ -27,12 +33,27 @@ class Project(Protocol):
 
 async def open_project(api: Api, web: Web, names: Mapping[Column, str]) -> Project:
     address = api.address
+    if not address.board_id:
+        return LabelProject(api, names)
+    if await api.is_forgejo():
+        return ForgejoProject(api, web, names)
     scope = api.repo if address.board_repo else f"/orgs/{address.board_owner}"
     try:
         await api.fetch(f"{scope}/projects")
     except Missing:
         return WebProject(api, web, names)
     return RestProject(api, f"{scope}/projects/{address.board_id}", names)
+
+
+def titled_columns(page: LexborHTMLParser) -> Iterator[tuple[str, str, LexborNode]]:
+    """The id, title and markup of each column of a board that the bot may write."""
+    # The first is Gitea's own spelling, and the second is Forgejo's.
+    read_only = '[data-project-borad-writable="false"], #project-board > .board:not(.sortable)'
+    if page.css_first(read_only):
+        raise Denied("The bot may only read the board. Give it write access to projects.")
+    for column in page.css(".project-column[data-id]"):
+        if title := column.css_first(".project-column-title-text, .project-column-title-label"):
+            yield column.attributes["data-id"] or "", title.text(strip=True), column
 
 
 def _no_board(api: Api) -> Missing:
@@ -42,21 +63,38 @@ def _no_board(api: Api) -> Missing:
     )
 
 
-class WebProject:
+class _Recorded:
+    """Gitea records each move as an event, which names the mover but not the columns."""
+
+    _api: Api
+
+    async def moves(self, issue: Json, timeline: list[Json]) -> list[Moved]:
+        """Being put on the board counts as a move. An issue may be on other boards too."""
+        board = self._api.address.board_id
+        return [
+            Moved(event["id"], login(event["user"]))
+            for event in timeline
+            if (event["type"] == "project_board" and event["project_id"] in (0, board))
+            or (
+                event["type"] == "project"
+                and board in (event["project_id"], event["old_project_id"])
+            )
+        ]
+
+    async def resume(self, issue: Json, to: Column) -> None:
+        pass
+
+
+class WebProject(_Recorded):
     def __init__(self, api: Api, web: Web, names: Mapping[Column, str]) -> None:
         self._api, self._web, self._names = api, web, names
         self._path = api.address.board_path
         self._ids: dict[Column, str] = {}
 
     async def layout(self) -> Layout:
-        page = await self._page()
-        if page.css_first('[data-project-borad-writable="false"]'):  # Gitea's own spelling.
-            raise Denied("The bot may only read the board. Give it write access to projects.")
-        columns = {c.attributes["data-id"] or "": c for c in page.css(".project-column[data-id]")}
-        titles = {id: c.css_first(".project-column-title-text") for id, c in columns.items()}
-        self._ids = match_columns(
-            self._names, ((id, title.text(strip=True)) for id, title in titles.items() if title)
-        )
+        found = list(titled_columns(await self._page()))
+        columns = {id: column for id, _, column in found}
+        self._ids = match_columns(self._names, ((id, title) for id, title, _ in found))
         layout: Layout = {}
         for column, id in self._ids.items():
             links = columns[id].css(".issue-card a.issue-card-title[href]")
@@ -97,7 +135,44 @@ class WebProject:
         await self._web.post(f"/{self._api.address.repo}/issues/projects", data=form)
 
 
-class RestProject:
+class ForgejoProject(WebProject):
+    """Forgejo records no move, so the bot notes its own in a label.
+
+    A card that is not in the column which that label names was moved by someone else.
+    """
+
+    def __init__(self, api: Api, web: Web, names: Mapping[Column, str]) -> None:
+        super().__init__(api, web, names)
+        self._labels = ColumnLabels(api, names)
+
+    async def moves(self, issue: Json, timeline: list[Json]) -> list[Moved]:
+        moves = [Moved(each["id"], login(each["user"])) for each in self._labels.events(timeline)]
+        if (column := await self._column(issue)) is not self._labels.of(issue):
+            moves.append(Moved(moves[-1].event if moves else 0, UNKNOWN_MOVER, column))
+        return moves
+
+    async def move(self, issue: Json, to: Column) -> None:
+        await super().move(issue, to)
+        await self._labels.put(issue, to)
+
+    async def resume(self, issue: Json, to: Column) -> None:
+        if await self._column(issue) is to:
+            await self._labels.put(issue, to)
+
+    async def add(self, issue: Json) -> None:
+        """Unless it is on the board: that is the one thing that Forgejo does record."""
+        if not await super().moves(issue, await self._api.timeline(issue["number"])):
+            await super().add(issue)
+
+    async def _column(self, issue: Json) -> Column:
+        wanted = self._api.address.repo.lower(), str(issue["number"])
+        for column, cards in (await self.layout()).items():
+            if any((repo.lower(), number) == wanted for repo, number in cards):
+                return column
+        return Column.OTHER
+
+
+class RestProject(_Recorded):
     def __init__(self, api: Api, path: str, names: Mapping[Column, str]) -> None:
         self._api, self._path, self._names = api, path, names
 

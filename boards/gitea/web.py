@@ -1,11 +1,13 @@
 """A signed-in browser session, for what Gitea offers only to browsers."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx
+import pyotp
 
 from boards.gitea.api import Api
 from boards.http import TIMEOUT, tls
@@ -15,9 +17,9 @@ _SIGNED_IN = b"/user/logout"
 
 
 class Web:
-    def __init__(self, api: Api, password: str | None) -> None:
+    def __init__(self, api: Api, password: str | None, totp_secret: str | None = None) -> None:
         self._api = api
-        self._password = password
+        self._password, self._totp_secret = password, totp_secret
         self._http = httpx.AsyncClient(base_url=api.address.root, timeout=TIMEOUT, verify=tls())
         self._signing_in = asyncio.Lock()
 
@@ -79,15 +81,38 @@ class Web:
             me = await self._api.me()
             if self._password is None:
                 raise Denied(
-                    f"This Gitea has no API for boards, so {me} must sign in. Set GITEA_PASSWORD."
+                    f"This Gitea has no API for boards, so {me} must sign in. Set GITEA_PASSWORD, "
+                    f"or use labels, with board.url = {self._api.address.repo_url}/labels."
                 )
             form = {"user_name": me, "password": self._password}
             reply = await self._send("POST", "/user/login", data=form)
-            if "two_factor" in reply.headers.get("location", ""):
-                raise Denied(f"{me} has two-factor sign-in, which the worker lacks. Turn it off.")
+            if (
+                "two_factor" in (location := reply.headers.get("location", ""))
+                or "webauthn" in location
+            ):
+                await self._second_factor(me)
             # This also fetches the CSRF cookie of the new session.
             if not await self._is_signed_in():
                 raise Denied(
                     f"Gitea does not accept GITEA_PASSWORD for {me}. "
                     "Sign in with it once in a browser to see why."
                 )
+
+    async def _second_factor(self, me: str) -> None:
+        if self._totp_secret is None:
+            raise Denied(
+                f"{me} has two-factor sign-in. Set GITEA_TOTP_SECRET to the secret that Gitea "
+                "showed beside the QR code."
+            )
+        codes = pyotp.TOTP("".join(self._totp_secret.split()))
+        # Gitea takes each code once, and also those just before and after the present one.
+        with suppress(ValueError):  # It is not Base32.
+            for step in (0, 1, -1):
+                await self._send("GET", "/user/two_factor")
+                form = {"passcode": codes.at(int(time.time()), step)}
+                if (await self._send("POST", "/user/two_factor", data=form)).status_code == 303:
+                    return
+        raise Denied(
+            f"Gitea does not accept the codes made from GITEA_TOTP_SECRET for {me}. "
+            "Check the secret, and this host's clock."
+        )

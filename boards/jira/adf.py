@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import marklas
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
@@ -30,6 +29,8 @@ class Text(NamedTuple):
 
 
 def read(document: Json, me: str) -> Text:
+    import marklas
+
     nodes = list(_walk(document))
     try:
         markdown = marklas.to_md(next(_simplified(document)), plain=True)

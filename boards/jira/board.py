@@ -25,21 +25,21 @@ _CREATION = "0"
 
 class JiraBoard:
     def __init__(self, api: Api, issues: Issues, threads: JiraThreads, options: Options) -> None:
-        self._api, self._issues, self._options = api, issues, options
-        self._mover = Mover(api, issues, options)
+        self.api, self.issues, self.options = api, issues, options
+        self.mover = Mover(api, issues, options)
         self._created: dict[str, Done] = {}
         self.threads = threads
 
     async def cards(self) -> Mapping[str, Place]:
         """Of the cards in Done, which may be thousands, only those that were lately seen."""
-        layout = await self._issues.layout(afresh=True)
+        layout = await self.issues.layout(afresh=True)
         active = ", ".join(id for column in ACTIVE for id in layout.statuses[column])
         # Search may still list a card under its old status, so fresh changes come too.
         condition = f"status in ({active}) OR updated >= -{LAG_SECONDS // 60}m"
-        found = await self._issues.on_board(condition, layout.order)
+        found = await self.issues.on_board(condition, layout.order)
         if not found:  # Lost access looks the same.
             await self.threads.require_access()
-        read = self._issues.sightings
+        read = self.issues.sightings
         columns = {k: Column.DONE for k in read if layout.column(read[k].status) is Column.DONE}
         for key, fields in found.items():
             listed = sighting(fields)
@@ -53,12 +53,12 @@ class JiraBoard:
         return places
 
     async def card(self, key: str) -> Card:
-        layout, me = await self._issues.layout(), await self._api.user()
-        issue, comments = await asyncio.gather(self._issues.read(key), self._issues.comments(key))
+        layout, me = await self.issues.layout(), await self.api.user()
+        issue, comments = await asyncio.gather(self.issues.read(key), self.issues.comments(key))
         moves = moves_of(issue, layout)
         return Card(
             key,
-            messages(self._api, key, issue, comments, me)[0],
+            messages(self.api, key, issue, comments, me)[0],
             open=layout.is_open(issue.fields["status"]),
             move=moves[-1].id if moves else _CREATION,
             moved_by=login(moves[-1].author if moves else issue.fields.get("creator")),
@@ -68,50 +68,50 @@ class JiraBoard:
         )
 
     async def create(self, title: str, text: str) -> Done:
-        if earlier := await self._earlier(title):
+        if earlier := await self.created(title):
             return earlier
-        project = await self._api.get(f"{self._api.rest}/project/{await self._project()}")
+        project = await self.api.get(f"{self.api.rest}/project/{await self.project()}")
         kinds = [kind for kind in project["issueTypes"] if not kind["subtask"]]
         kind = min(kinds, key=lambda kind: (kind["name"] != "Task", kind["name"] == "Epic"))
         fields = {
             "project": {"id": project["id"]},
             "issuetype": {"id": kind["id"]},
             "summary": self._summary(title),
-            "description": body_of(self._api, text),
+            "description": body_of(self.api, text),
         }
-        made = await self._api.write("POST", f"{self._api.rest}/issue", {"fields": fields})
-        self._created[title] = Done(made["key"], self._api.link(made["key"]))
+        made = await self.api.write("POST", f"{self.api.rest}/issue", {"fields": fields})
+        self._created[title] = Done(made["key"], self.api.link(made["key"]))
         return self._created[title]
 
     async def describe(self, key: str, text: str) -> None:
-        body = {"fields": {"description": body_of(self._api, text)}}
-        await self._api.write("PUT", self._api.issue(key), body)
+        body = {"fields": {"description": body_of(self.api, text)}}
+        await self.api.write("PUT", self.api.issue(key), body)
 
     async def move(self, key: str, to: Column) -> None:
-        await self._mover.move(key, to)
+        await self.mover.move(key, to)
 
     async def close(self, key: str) -> None:
-        await self._mover.move(key, Column.DONE)
+        await self.mover.move(key, Column.DONE)
 
     async def log_time(self, key: str, seconds: int) -> None:
-        started = self._api.time - timedelta(seconds=seconds)
+        started = self.api.time - timedelta(seconds=seconds)
         body = {"started": f"{started:%Y-%m-%dT%H:%M:%S.000%z}", "timeSpentSeconds": seconds}
-        quietly = {"notifyUsers": "false"} if self._api.address.cloud else {}
-        path = f"{self._api.issue(key)}/worklog"
-        await self._api.write("POST", path, body, adjustEstimate="leave", **quietly)
+        quietly = {"notifyUsers": "false"} if self.api.address.cloud else {}
+        path = f"{self.api.issue(key)}/worklog"
+        await self.api.write("POST", path, body, adjustEstimate="leave", **quietly)
 
     async def find(self, write: CreateCard | Move | LogTime, stamp: Stamp) -> Done | None:
         match write:
             case CreateCard(title):
-                earlier = await self._earlier(title)
+                earlier = await self.created(title)
                 if not earlier and datetime.now(UTC) < stamp.at + CREATION_LAG:
                     raise Unavailable("Jira's search may not yet show the card that was created.")
                 return earlier
             case Move():
                 return Done() if await self._was_moved(write) else None
             case LogTime(card, seconds):
-                me = await self._api.me()
-                entries = await self._api.all(f"{self._api.issue(card)}/worklog", "worklogs")
+                me = await self.api.me()
+                entries = await self.api.all(f"{self.api.issue(card)}/worklog", "worklogs")
                 found = any(
                     (login(entry.get("author")), entry["timeSpentSeconds"]) == (me, seconds)
                     and moment(entry) >= stamp.at - _CLOCK_SLACK
@@ -120,12 +120,12 @@ class JiraBoard:
                 return Done() if found else None
 
     async def _was_moved(self, move: Move) -> bool:
-        issue, me = await self._issues.read(move.card), await self._api.me()
-        moves = moves_of(issue, await self._issues.layout())
+        issue, me = await self.issues.read(move.card), await self.api.me()
+        moves = moves_of(issue, await self.issues.layout())
         start = next((n + 1 for n, each in enumerate(moves) if each.id == move.origin.move), 0)
         own = [login(each.author) == me for each in moves[start:]]
-        if own and all(own) and self._mover.is_on_the_way(issue):  # It was cut short on a detour.
-            await self._mover.move(move.card, move.to)
+        if own and all(own) and self.mover.is_on_the_way(issue):  # It was cut short on a detour.
+            await self.mover.move(move.card, move.to)
         return any(own)
 
     async def _dependencies(self, links: list[Json], layout: Layout) -> tuple[Dependency, ...]:
@@ -133,36 +133,36 @@ class JiraBoard:
         blockers = [
             link["inwardIssue"]
             for link in links
-            if link["type"]["name"].casefold() == self._options.blocking_link.casefold()
+            if link["type"]["name"].casefold() == self.options.blocking_link.casefold()
             and "inwardIssue" in link
         ]
         return tuple(
             [
                 Dependency(
-                    await self._issues.key(each),
+                    await self.issues.key(each),
                     layout.is_open(each["fields"]["status"]),
-                    self._api.link(each["key"]),
+                    self.api.link(each["key"]),
                 )
                 for each in blockers
             ]
         )
 
-    async def _project(self) -> str:
-        layout = await self._issues.layout()
-        if not (project := layout.project or min(self._issues.projects, default="")):
+    async def project(self) -> str:
+        layout = await self.issues.layout()
+        if not (project := layout.project or min(self.issues.projects, default="")):
             raise Refused("The board names no project. Add &projectKey=KEY to board.url.")
         return project
 
     def _summary(self, title: str) -> str:
         """Several workers may share the board and the account."""
-        return f"{title}: {self._options.repo}"
+        return f"{title}: {self.options.repo}"
 
-    async def _earlier(self, title: str) -> Done | None:
+    async def created(self, title: str) -> Done | None:
         if known := self._created.pop(title, None):
             return known
-        jql = f'project = "{await self._project()}" AND creator = currentUser() ORDER BY created'
-        for issue in await self._api.search(jql, fields="summary"):
+        jql = f'project = "{await self.project()}" AND creator = currentUser() ORDER BY created'
+        for issue in await self.api.search(jql, fields="summary"):
             if issue["fields"]["summary"] == self._summary(title):
-                key = await self._issues.key(issue)
-                return Done(key, self._api.link(key))
+                key = await self.issues.key(issue)
+                return Done(key, self.api.link(key))
         return None

@@ -27,14 +27,15 @@ def moves_of(issue: Issue, layout: Layout) -> list[Change]:
 class Mover:
     def __init__(self, api: Api, issues: Issues, options: Options) -> None:
         self._api, self._issues, self._options = api, issues, options
+        self.via = [column_key(name) for name in options.via]
 
     async def move(self, key: str, to: Column) -> None:
         layout = await self._issues.layout()
         status = (await self._issues.read(key)).fields["status"]
-        via = [column_key(name) for name in self._options.via]
+        via = self.via
         while layout.column(status["id"]) is not to:
             via = [name for name in via if name != column_key(status["name"])]
-            transition = await self._next(key, status, to, via)
+            transition = await self.route(key, status, to, via)
             await self._take(key, transition)
             status = (await self._issues.read(key)).fields["status"]
             if status["id"] != transition["to"]["id"] and layout.column(status["id"]) is not to:
@@ -44,9 +45,9 @@ class Mover:
                 )
 
     def is_on_the_way(self, issue: Issue) -> bool:
-        return column_key(issue.fields["status"]["name"]) in map(column_key, self._options.via)
+        return column_key(issue.fields["status"]["name"]) in self.via
 
-    async def _next(self, key: str, status: Json, to: Column, via: list[str]) -> Json:
+    async def route(self, key: str, status: Json, to: Column, via: list[str]) -> Json:
         """By the status that it leads to. A transition's own name can be anything."""
         layout, name = await self._issues.layout(), self._options.columns[to]
         path = f"{self._api.issue(key)}/transitions"
@@ -62,7 +63,7 @@ class Mover:
             key=lambda each: (
                 column_key(each["to"]["name"]) != column_key(name),
                 targets.index(each["to"]["id"]),
-                len(_required(each)),
+                len(required_fields(each)),
             )
         )
         detours = [
@@ -88,7 +89,7 @@ class Mover:
             await self._api.write("POST", f"{self._api.issue(key)}/transitions", body)
         except Refused as error:
             given = body.get("fields", ())
-            needed = [name for id, name in _required(transition).items() if id not in given]
+            needed = [name for id, name in required_fields(transition).items() if id not in given]
             fix = f"Fill in {', '.join(needed)}" if needed else "Meet that condition"
             raise Refused(
                 f"{key} cannot move to {transition['to']['name']!r}. {error} "
@@ -96,7 +97,7 @@ class Mover:
             ) from None
 
 
-def _required(transition: Json) -> dict[str, str]:
+def required_fields(transition: Json) -> dict[str, str]:
     """The names of the fields that its screen asks for, by id."""
     return {
         id: field["name"]

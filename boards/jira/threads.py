@@ -96,7 +96,7 @@ class JiraThreads:
     async def _comment(
         self, thread: Thread, issue: Issue, comments: list[Json], text: str, key: str
     ) -> Json:
-        people = {f"{REALM}:{login(user)}": user for user in _participants(issue, comments)}
+        people = {f"{REALM}:{login(user)}": user for user in participants(issue, comments)}
         body, kept = body_of(self._api, text, people), len(text)
         if len(json.dumps(body, ensure_ascii=False)) > BODY_LIMIT:
             name = f"comment-{sha256(text.encode()).hexdigest()[:8]}.md"
@@ -134,7 +134,7 @@ async def permissions(api: Api, project: str, *wanted: str) -> set[str]:
     return {name for name in wanted if found["permissions"].get(name, {}).get("havePermission")}
 
 
-def _participants(issue: Issue, comments: list[Json]) -> Iterator[Json]:
+def participants(issue: Issue, comments: list[Json]) -> Iterator[Json]:
     """Only they can be mentioned, so that the agent's words reach nobody new."""
     movers = (change.author for change in issue.changes("status"))
     users = (issue.fields.get("creator"), *movers, *(each.get("author") for each in comments))

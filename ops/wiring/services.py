@@ -4,6 +4,8 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from hashlib import sha256
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
@@ -15,6 +17,9 @@ from boards.protocols import Board, Forge
 from policies.errors import SetupError
 from runner.environment import Environment
 from runner.settings.file import Settings
+
+if TYPE_CHECKING:
+    from boards.jira.board import JiraBoard
 
 JIRA_POLL = 5
 """Seconds between polls unless `poll.seconds` is set: each is a search on a shared server."""
@@ -67,7 +72,9 @@ async def services(
                 board, _ = await enter(_gitea(on_board, settings, environment))
                 yield pair(board, "gitea", forge)
             case jira.Address():
-                yield pair(await enter(_jira(on_board, settings, environment)), jira.REALM, forge)
+                yield pair(
+                    await enter(jira_board(on_board, settings, environment)), jira.REALM, forge
+                )
 
 
 def required(secret: SecretStr | str | None, name: str) -> str:
@@ -78,33 +85,35 @@ def required(secret: SecretStr | str | None, name: str) -> str:
     return secret if isinstance(secret, str) else secret.get_secret_value()
 
 
+def optional(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
+
+
 def _gitea(
     address: gitea.Address, settings: Settings, environment: Environment
 ) -> AbstractAsyncContextManager[tuple[Board, Forge]]:
     from boards.gitea.connect import connect
 
-    password = environment.gitea_password
     return connect(
         address,
         required(environment.gitea_token, "GITEA_TOKEN"),
-        password.get_secret_value() if password else None,
+        optional(environment.gitea_password),
         settings.board.columns.names,
         settings.repo.base,
+        optional(environment.gitea_totp_secret),
     )
 
 
-def _jira(
+def jira_board(
     address: jira.Address, settings: Settings, environment: Environment
-) -> AbstractAsyncContextManager[Board]:
+) -> AbstractAsyncContextManager["JiraBoard"]:
     from boards.budget import Budget
     from boards.jira.api import Account
+    from boards.jira.connect import connect
     from boards.jira.layout import Options
 
-    try:
-        from boards.jira.connect import connect
-    except ModuleNotFoundError:
-        raise SetupError("Jira needs an extra. Install cardcrew[jira].") from None
-
+    if address.cloud and not find_spec("marklas"):
+        raise SetupError("Jira Cloud needs an extra. Install cardcrew[jira].")
     token, board = required(environment.jira_token, "JIRA_TOKEN"), settings.board
     email = required(environment.jira_email, "JIRA_EMAIL") if address.cloud else None
     owner = f"{address.site} {email or token}"

@@ -1,6 +1,6 @@
 import pytest
 
-from boards.gitea.address import Address, parse
+from boards.gitea.address import Address, parse, parse_repo
 
 SHOP = Address("https://git.test", "acme/shop", "acme", "shop", 3)
 
@@ -23,3 +23,13 @@ def test_organisations_board_under_a_sub_path(end):
 def test_repository_on_another_server_is_refused_so_the_token_stays_home():
     with pytest.raises(ValueError, match="on the board's server"):
         parse("https://git.test/acme/-/projects/3", "https://git.test.example/acme/shop")
+
+
+def test_labels_as_a_board():
+    assert parse("https://git.test/acme/shop/labels", None).board_id == 0
+
+
+@pytest.mark.parametrize("end", ["", "/", ".git", "/src/branch/main/a/b", "/pulls/3"])
+@pytest.mark.parametrize("root", ["https://git.test", "https://git.test/code"])
+def test_repository_whose_board_is_elsewhere(root, end):
+    assert parse_repo(f"{root}/acme/shop{end}") == Address(root, "acme/shop")
