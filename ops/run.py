@@ -19,9 +19,15 @@ from runner.worker import Worker
 log = structlog.get_logger()
 
 
-def run(config: Path) -> None:
+def run(config: Path, watch_only: bool = False) -> None:
     config = config.absolute()
-    serve(config, *load(config), lambda _: asyncio.Event().wait())
+    settings, environment = load(config)
+    if watch_only:
+        from ops.watching import watch
+
+        _until_a_signal(environment, lambda: watch(config, settings, environment))
+    else:
+        serve(config, settings, environment, lambda _: asyncio.Event().wait())
 
 
 def serve(
@@ -31,13 +37,8 @@ def serve(
     until: Callable[[Project], Awaitable[object]],
 ) -> None:
     """The worker runs until a signal comes, or until `until` returns."""
-    logs.configure(environment.secrets)
 
     async def work() -> None:
-        task, loop = asyncio.current_task(), asyncio.get_running_loop()
-        assert task is not None
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, task.cancel)
         async with open_project(config, settings, environment) as project:
             worker = await Worker.start(project)
             async with asyncio.TaskGroup() as group:
@@ -45,6 +46,19 @@ def serve(
                 await until(project)
                 working.cancel()
 
+    _until_a_signal(environment, work)
+
+
+def _until_a_signal(environment: Environment, work: Callable[[], Awaitable[None]]) -> None:
+    logs.configure(environment.secrets)
+
+    async def main() -> None:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task is not None
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, task.cancel)
+        await work()
+
     with suppress(asyncio.CancelledError):
-        asyncio.run(work())
+        asyncio.run(main())
     log.info("stopped")
