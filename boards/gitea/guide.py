@@ -9,6 +9,7 @@ from boards.columns import column_key
 from boards.gitea.address import Address
 from boards.gitea.api import Api, Json, login
 from boards.gitea.forge import COLOURS
+from boards.gitea.labels import ColumnLabels
 from boards.gitea.web import Web
 from boards.gitea.workshop import Heading, Workshop, open_workshop
 from boards.guide import Account, Guide, Lack
@@ -45,11 +46,15 @@ async def open_guide(
     address: Address,
     token: str,
     password: str | None,
+    totp_secret: str | None,
     names: Mapping[Column, str],
     is_forge: bool,
     seek_board: bool,
 ) -> AsyncIterator[Guide]:
-    async with aclosing(Api(address, token)) as api, aclosing(Web(api, password)) as web:
+    async with (
+        aclosing(Api(address, token)) as api,
+        aclosing(Web(api, password, totp_secret)) as web,
+    ):
         yield GiteaGuide(api, web, names, is_forge, seek_board)
 
 
@@ -65,6 +70,7 @@ class GiteaGuide:
         """`seek_board`: the address names only the repository, whose board is to be found."""
         self._api, self._web, self._is_forge, self._seek = api, web, is_forge, seek_board
         self._board = api.address.board_id
+        self._labels = ColumnLabels(api, names)
         self._worked = [names[column] for column in _ORDER]
 
     async def identity(self) -> Finding:
@@ -100,6 +106,13 @@ class GiteaGuide:
 
     async def lacking(self) -> Sequence[Lack]:
         lacks = await self._lacking_on_board() if self._board or self._seek else []
+        if self._api.address.board_owner and not (self._board or self._seek):
+            there = await self._labels.existing()
+            lacks += [
+                Lack(f"the label {name}", partial(self._labels.create, column))
+                for column, name in self._labels.names.items()
+                if column not in there
+            ]
         if self._is_forge:
             path = f"{self._api.repo}/labels"
             known = {label["name"] for label in await self._api.all(path)}

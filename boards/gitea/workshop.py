@@ -7,8 +7,9 @@ from typing import Protocol
 from selectolax.lexbor import LexborHTMLParser
 
 from boards.gitea.api import Api
+from boards.gitea.projects import titled_columns
 from boards.gitea.web import Web
-from policies.errors import Denied, Missing
+from policies.errors import Missing
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ async def open_workshop(api: Api, web: Web) -> Workshop:
     try:
         await api.fetch(f"{scope}/projects")
     except Missing:
-        return _Browser(web, address.board_path.rpartition("/")[0])
+        return _Browser(web, address.board_path.rpartition("/")[0], await api.is_forgejo())
     return _Rest(api, f"{scope}/projects")
 
 
@@ -67,6 +68,7 @@ class _Rest:
 class _Browser:
     web: Web
     path: str
+    forgejo: bool
 
     async def boards(self) -> list[int]:
         page = await self._page(self.path)
@@ -79,21 +81,15 @@ class _Browser:
         await self.web.submit(f"{self.path}/new", form)
 
     async def columns(self, board: int) -> list[Heading]:
-        page = await self._page(f"{self.path}/{board}")
-        if page.css_first('[data-project-borad-writable="false"]'):  # Gitea's own spelling.
-            raise Denied("The bot may only read the board. Give it write access to projects.")
         return [
-            Heading(
-                column.attributes["data-id"] or "",
-                title.text(strip=True),
-                default=not column.css_first('[data-url$="/default"]'),  # The others offer it.
-            )
-            for column in page.css(".project-column[data-id]")
-            if (title := column.css_first(".project-column-title-text"))
+            # The other columns offer to become the default.
+            Heading(id, title, default=not column.css_first('[data-url$="/default"]'))
+            for id, title, column in titled_columns(await self._page(f"{self.path}/{board}"))
         ]
 
     async def add_column(self, board: int, title: str) -> None:
-        await self.web.post(f"{self.path}/{board}/columns/new", data={"title": title})
+        route = "" if self.forgejo else "/columns/new"
+        await self.web.post(f"{self.path}/{board}{route}", data={"title": title})
 
     async def make_default(self, board: int, column: str) -> None:
         await self.web.post(f"{self.path}/{board}/{column}/default")

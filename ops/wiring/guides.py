@@ -11,7 +11,8 @@ from boards.gitea import address as gitea
 from boards.gitea import guide as gitea_guide
 from boards.guide import Account, Guide
 from boards.jira import address as jira
-from ops.wiring.services import BoardAddress, RepoAddress, addresses, required
+from boards.jira import guide as jira_guide
+from ops.wiring.services import BoardAddress, RepoAddress, addresses, jira_board, optional, required
 from policies.errors import SetupError
 from runner.environment import Environment
 from runner.settings.file import Settings
@@ -57,6 +58,8 @@ def accounts(settings: Settings) -> Iterator[Account]:
         match address:
             case gitea.Address():
                 yield gitea_guide.account(address)
+            case jira.Address():
+                yield jira_guide.account(address)
             case bitbucket.Address():
                 yield bitbucket_guide.account(address)
 
@@ -85,11 +88,11 @@ def _guide(
 ) -> AbstractAsyncContextManager[Guide]:
     match address:
         case gitea.Address():
-            password = environment.gitea_password
             return gitea_guide.open_guide(
                 address,
                 required(environment.gitea_token, "GITEA_TOKEN"),
-                password.get_secret_value() if password else None,
+                optional(environment.gitea_password),
+                optional(environment.gitea_totp_secret),
                 settings.board.columns.names,
                 is_forge,
                 seek_board,
@@ -107,5 +110,10 @@ def _guide(
             listed = people.maintainers | people.members | people.bots
             own = [name for name in listed if not name.startswith(("jira:", "gitea:"))]
             return bitbucket_guide.open_guide(connection, own)
-        case _:
-            raise SetupError("`init` and `doctor` do not know this service.")
+        case jira.Address():
+            people = settings.people
+            return jira_guide.open_guide(
+                jira_board(address, settings, environment),
+                people.maintainers | people.members if people.listed_only else None,
+                logs_time=settings.time.factor is not None,
+            )
