@@ -38,14 +38,19 @@ def _one_line_errors() -> Iterator[None]:
 
 
 @app.command()
-def run(config: Config = Path("cardcrew.toml")) -> None:
+def run(
+    config: Config = Path("cardcrew.toml"),
+    watch_only: Annotated[
+        bool, typer.Option("--watch-only", help="Write nothing, and print what would be done.")
+    ] = False,
+) -> None:
     """Watch the board and work on its cards, until stopped."""
     # httpx and structlog load these if they can, for features that a worker never uses: 10 MB.
     sys.modules.update(dict.fromkeys(("rich", "pygments")))  # type: ignore[arg-type]
     from ops.run import run
 
     with _one_line_errors():
-        run(config)
+        run(config, watch_only) if watch_only else run(config)
 
 
 @app.command()

@@ -188,7 +188,7 @@ class Breakage(Value):
     signature: str
 
 
-class Tested(Value):
+class Results(Value):
     """What CI says of a commit that is no pull request's head."""
 
     commit: str

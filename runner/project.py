@@ -34,10 +34,6 @@ class Project:
     engines: tuple[Engine, ...]
     """In the order of preference."""
 
-    @property
-    def engine(self) -> Engine:
-        return self.engines[0]
-
     def threads(self, thread: Thread) -> Threads:
         return self.board.threads if thread.kind == "card" else self.forge.threads
 

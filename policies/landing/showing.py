@@ -33,7 +33,8 @@ def show(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
         writes += _labelling(facts.by_id[id].facts.pull, label) if facts.abilities.labels else ()
     writes += _landings(queue)
     blockers = {Thread("pull", id): reasons for id, reasons in shown.items()}
-    return Decision(queue, tuple(writes), blockers=blockers) + _invite(queue, found)
+    invited = _invite(queue, found)
+    return invited + Decision(invited.state, tuple(writes), blockers=blockers)
 
 
 def signal(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:

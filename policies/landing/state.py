@@ -16,7 +16,7 @@ from policies.pulls import (
     Merged,
     MergeMethod,
     PullFacts,
-    Tested,
+    Results,
 )
 from policies.queue.ledger import Ledger
 from policies.retry import Retry
@@ -51,7 +51,7 @@ class QueueFacts(Value):
     unread: frozenset[str] = frozenset()
     """Pull requests in the worker's care that it has not been able to read since it started."""
     base_checks: tuple[Check, ...] = ()
-    tested: tuple[Tested, ...] = ()
+    tested: tuple[Results, ...] = ()
     """The commits of the open batches."""
     holds: tuple[Hold, ...] = ()
     slots: int = 1
@@ -82,8 +82,8 @@ class QueueFacts(Value):
     def red_on_base(self) -> tuple[Check, ...]:
         return tuple(check for check in self.base_checks if check.state is CheckState.FAILED)
 
-    def results(self, commit: str) -> Tested:
-        return next((each for each in self.tested if each.commit == commit), Tested(commit))
+    def results(self, commit: str) -> Results:
+        return next((each for each in self.tested if each.commit == commit), Results(commit))
 
     def held_in(self, scope: Scope) -> tuple[Hold, ...]:
         return tuple(hold for hold in self.holds if hold.scope is scope)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from policies import incidents
-from policies.pulls import Breakage, Check, CheckState, PullFacts, Tested
+from policies.pulls import Breakage, Check, CheckState, PullFacts, Results
 from runner import clock
 from runner.observe.world import World
 from runner.project import Project
@@ -53,7 +53,7 @@ class CheckReader:
         failures = await self._failed(checks)
         breakages = tuple(Breakage(check.job, each.signature) for check, each in failures)
         log = "\n".join(each.log for _, each in failures[:5])
-        self._world.tested[commit] = Tested(commit, checks, breakages, log)
+        self._world.tested[commit] = Results(commit, checks, breakages, log)
 
     async def pull(self, facts: PullFacts) -> PullFacts:
         facts = facts.but(checks=await self._forge.checks(facts.pull.head))
