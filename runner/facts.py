@@ -48,7 +48,7 @@ class Facts:
         world = self._world
         # A branch that is built on another shares its faults, so it is no second witness.
         own = (world.pull(work.pull) for _, work in self._jobs.owners() if not work.stack)
-        holds = [*self._placed, *incidents(filter(None, own), world.base_checks)]
+        holds = [*self._placed, *incidents(filter(None, own), world.base_checks, world.health)]
         if outage := world.outage:
             holds.append(Hold(Reason.CANNOT_READ, outage.since, outage.until, detail=outage.reason))
         return tuple(holds)

@@ -275,7 +275,16 @@ def _explained(decision: Decision[Work]) -> Decision[Work]:
     reasons = tuple(
         each for each in decision.blockers.get(work.home, ()) if isinstance(each, shown)
     )
+    if work.refusal and _is_held_by_refusal(decision):
+        reasons += (b.WriteRefused(work.refusal.reason),)
     if not reasons and not work.explained:
         return decision
     writes = (*decision.writes, Sticky(work.home, "waiting", Waiting(reasons)))
     return replace(decision, state=work.but(explained=bool(reasons)), writes=writes)
+
+
+def _is_held_by_refusal(decision: Decision[Work]) -> bool:
+    """Also while the move is tried again, or the comment would flicker."""
+    work = decision.state
+    waits = any(isinstance(each, b.WriteRefused) for each in decision.blockers.get(work.home, ()))
+    return waits or isinstance(work.phase, Claiming | Leaving)

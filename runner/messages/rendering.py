@@ -58,6 +58,7 @@ def _templates() -> dict[str, Template]:
         "say": say,
         "link": _link,
         "advice": _Markdown,  # An adapter's own words.
+        "card": lambda key: f"#{key}" if key.isdigit() else key,
         "prose": lambda text: _Markdown(defuse.markdown(text)),
         "fenced": lambda text, language="": _Markdown(defuse.fenced(text, language)),
     }

@@ -122,7 +122,8 @@ class Sender:
                 return Rejected(self._project.secrets.redact(retry.reason))
             return found or await self._actions.send(row.write, stamp)
         except Missing as error:
-            await self._project.forge.threads.access()  # Lost access looks the same, and passes.
+            for threads in {self._project.board.threads, self._project.forge.threads}:
+                await threads.access()  # Lost access looks the same, and passes.
             return Rejected(str(error))
         except Refused as error:
             return Rejected(self._project.secrets.redact(str(error)))
