@@ -31,6 +31,7 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 DEFAULT_HOST = "unix:///var/run/docker.sock"
+DEFAULT_IMAGE = "python:3.12"
 _OWNER, _NAME = "cardcrew.project", "cardcrew.name"
 _STDERR = 2
 # For root alone: what package managers and service scripts need, which is less than the default.
@@ -48,9 +49,9 @@ class Docker:
     abilities = frozenset(Ability)
     advice = interior.ADVICE
 
-    def __init__(self, project: str, host: str | None, image: str, limits: Limits) -> None:
+    def __init__(self, project: str, host: str | None, image: str | None, limits: Limits) -> None:
         self._project, self._host = project, host or DEFAULT_HOST
-        self._image, self._limits = image, limits
+        self._image, self._limits = image or DEFAULT_IMAGE, limits
         self._snapshots = f"cardcrew-{project}"
         self._client: docker.APIClient | None = None
 
@@ -129,10 +130,8 @@ class Docker:
         return await interior.has_counted(self, name, interior.OOM_KILLS)
 
     async def ran_out_of_processes(self, name: str) -> bool:
-        # In a container that is still full, no command can start to ask.
         listed = await self._call(lambda api: api.top(self._id(name), "-eLo pid"))
-        full = len(listed["Processes"]) >= interior.NEARLY_FULL
-        return full or await interior.has_counted(self, name, interior.REFUSED_FORKS)
+        return await interior.ran_out_of_processes(self, name, len(listed["Processes"]))
 
     async def remove(self, name: str) -> None:
         with suppress(Missing):

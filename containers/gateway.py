@@ -25,8 +25,8 @@ _NOT_FOR_THE_MODEL = (b"content-length", b"content-encoding", b"authorization", 
 
 
 class Gateway:
-    def __init__(self, route: ModelRoute | None = None) -> None:
-        self._outside, self._route = Outside(), route
+    def __init__(self) -> None:
+        self._outside = Outside()
         # A few package managers at once need more than the usual 1,024 files.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
@@ -39,7 +39,6 @@ class Gateway:
         self, folder: Path, model: ModelRoute | None = None, hosts: HostRule | None = None
     ) -> AsyncIterator[None]:
         """Listen in a folder that one container sees. A mounted socket would die on restart."""
-        model = model or self._route
         proxy, turns = Proxy(self._outside, hosts or HostRule()), asyncio.Semaphore(CALLS_AT_ONCE)
 
         async def serve(stream: Stream) -> None:

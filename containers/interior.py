@@ -19,7 +19,6 @@ from containers.toolkit import GLIBC, KIT
 from policies.errors import Unavailable
 
 NOBODY = 65534
-NEARLY_FULL = PROCESS_LIMIT * 9 // 10
 HOST_AUTHORITIES = "/opt/cardcrew/host-authorities.pem"
 AUTHORITIES = "/opt/cardcrew/authorities.pem"
 TO_SOCKET = f"UNIX-CONNECT:{GATEWAY_FOLDER}/{SOCKET_NAME}"
@@ -54,7 +53,7 @@ done
 """
 _COUNTED = 'cd /sys/fs/cgroup && cat "$2" "$3" 2>/dev/null | grep "^$1 [1-9]"'
 OOM_KILLS = ("oom_kill", "memory.events", "memory/memory.oom_control")
-REFUSED_FORKS = ("max", "pids.events", "pids/pids.events")
+_REFUSED_FORKS = ("max", "pids.events", "pids/pids.events")
 
 
 def sh(script: str, *args: str) -> list[str]:
@@ -110,6 +109,11 @@ async def has_counted(backend: Backend, name: str, counter: tuple[str, str, str]
     with suppress(CommandFailed):
         return bool([out async for out in backend.execute(name, Exec(sh(_COUNTED, *counter)))])
     return False
+
+
+async def ran_out_of_processes(backend: Backend, name: str, running: int) -> bool:
+    # In a container that is still full, no command can start to ask.
+    return running > 0.95 * PROCESS_LIMIT or await has_counted(backend, name, _REFUSED_FORKS)
 
 
 def _as_user(id: int) -> list[str]:

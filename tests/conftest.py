@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("tests.rigs")
 
 from containers import toolkit  # noqa: E402
 from ops.demo import tools  # noqa: E402
-from tests.rigs.story import Story, Town, docker_settings  # noqa: E402
+from tests.rigs.story import Story, Town, docker_settings, lxd_settings  # noqa: E402
 
 # The same examples on every run, and no verdict by the clock.
 settings.register_profile(
@@ -56,6 +56,14 @@ def docker():
     return settings
 
 
+@pytest.fixture
+def lxd():
+    settings = lxd_settings()
+    if settings is None:
+        pytest.skip("no LXD daemon: set CARDCREW_TEST_LXD, as .ci/run does")
+    return settings
+
+
 @pytest.fixture(scope="session")
 def town(tmp_path_factory, tool_path):
     with Town(tmp_path_factory.mktemp("town"), tool_path) as town:
@@ -81,6 +89,21 @@ def story(new_story):
 
 @pytest.fixture(params=["bubblewrap", "docker"])
 def anywhere(request, story):
-    """The story runs once on each container back end."""
-    if request.param == "docker":
-        story.use_docker(request.getfixturevalue("docker"))
+    """The story runs on the two quick container back ends."""
+    _use(request, story)
+
+
+@pytest.fixture(params=["bubblewrap", "docker", "lxd"])
+def everywhere(request, story):
+    _use(request, story)
+
+
+@pytest.fixture(params=["docker", "lxd"])
+def full_container(request, story):
+    """The story runs on each back end that has root, images and limits."""
+    _use(request, story)
+
+
+def _use(request, story):
+    if request.param != "bubblewrap":
+        getattr(story, f"use_{request.param}")(request.getfixturevalue(request.param))

@@ -23,24 +23,32 @@ def _host(text: str) -> str:
 
 
 class Container(Section):
-    backend: Literal["docker", "bubblewrap"] = Field(
-        default="docker", description="Where agents run: `docker` or `bubblewrap`."
+    backend: Literal["docker", "lxd", "bubblewrap"] = Field(
+        default="docker",
+        description="Where agents run: `docker`, `lxd` (also Incus) or `bubblewrap`.",
     )
-    image: Name = Field(default="python:3.12", description="Docker only. It needs glibc.")
-    cpus: float = Field(default=2, ge=0.1, description="Docker only. For each container.")
+    image: Name | None = Field(
+        default=None,
+        description="Any image with glibc. Unset, `python:3.12` on Docker and Ubuntu 24.04 on LXD.",
+    )
+    cpus: float = Field(default=2, ge=0.1, description="For each container, except on bubblewrap.")
     memory: Annotated[int, BeforeValidator(_size)] = Field(
         default=4 * 2**30,
-        description="Docker only. For each container; g, GB and GiB all mean 2³⁰ bytes.",
+        description="For each container, except on bubblewrap. g, GB and GiB mean 2³⁰ bytes.",
     )
     setup: Name | None = Field(
         default=None,
         description="A shell command that runs once, as root, in a checkout of the base branch. "
         "Its result is cached as an image.",
     )
+    setup_minutes: float = Field(default=60, gt=0, description="How long `setup` may take.")
     start: Name | None = Field(
-        default=None, description="A shell command that brings up each card's own services."
+        default=None, description="A shell command that brings up each card's services, as root."
     )
     secrets: tuple[Name, ...] = Field(default=(), description="Variables that only `setup` sees.")
     allow_hosts: tuple[Annotated[Name, AfterValidator(_host)], ...] = Field(
         default=(), description="Hosts that the agent may reach, beside those that `setup` used."
+    )
+    learn_hosts: bool = Field(
+        default=True, description="Let the agent reach the hosts that `setup` used."
     )

@@ -7,14 +7,13 @@ from containers.bubblewrap import Bubblewrap
 from containers.container import Container
 from containers.docker import Docker
 from containers.gateway import Gateway
-from containers.protocol import ContainerSpec, Limits
-
-LIMITS = Limits(cpus=0.5, memory=256 * 2**20)
+from containers.protocol import ContainerSpec
+from tests.rigs.backends import SMALL, clear, on_lxd
 
 
 def pytest_generate_tests(metafunc):
     if "kind" in metafunc.fixturenames:
-        kinds = ["docker"]
+        kinds = ["docker", "lxd"]
         plain = not metafunc.definition.get_closest_marker("full_container")
         metafunc.parametrize("kind", ["bubblewrap"] * plain + kinds)
 
@@ -28,21 +27,20 @@ async def connect(request, kind, tmp_path, bwrap):
     """Each call stands for a new worker."""
     run, made = uuid.uuid4().hex[:8], []
 
-    def backend(project="one", image=None, limits=LIMITS):
+    def backend(project="one", image=None):
         if kind == "bubblewrap":
             made.append(Bubblewrap(tmp_path / project, program=bwrap))
+        elif kind == "lxd":
+            folder, usual = request.getfixturevalue("lxd")
+            made.append(on_lxd(folder, f"{run}-{project}", tmp_path / "given-up", image or usual))
         else:
             host, usual = request.getfixturevalue("docker")
-            made.append(Docker(f"{run}-{project}", host, image or usual, limits))
+            made.append(Docker(f"{run}-{project}", host, image or usual, SMALL))
         return made[-1]
 
     yield backend
     for each in made:
-        for name in await each.owned():
-            await each.remove(name)
-    for each in made:
-        for key in await each.images():
-            await each.remove_image(key)
+        await clear(each)
 
 
 @pytest.fixture

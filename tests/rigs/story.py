@@ -1,5 +1,6 @@
 """A project on a real Gitea, with its people, a scripted model and a real worker."""
 
+import asyncio
 import itertools
 import os
 import re
@@ -17,7 +18,8 @@ from ops.demo.model import ScriptedModel
 from ops.demo.people import COLUMNS, Desk
 from ops.demo.processes import wait_for
 from ops.demo.worker import WorkerProcess
-from tests.rigs.agent import Agent, answer
+from tests.rigs.agent import Agent, answer, use_engine
+from tests.rigs.backends import clear, on_lxd
 from tests.rigs.proxy import Proxy
 
 MODEL_KEY = "sk-test-the-real-model-key"
@@ -33,6 +35,12 @@ def docker_settings():
     """The engine and image for tests. Never the machine's own engine, unless it is named."""
     host = os.environ.get("CARDCREW_TEST_DOCKER")
     return (host, os.environ.get("CARDCREW_TEST_IMAGE", "python:3.12")) if host else None
+
+
+def lxd_settings():
+    """The folder of a daemon for tests, LXD or Incus, and the alias of an image that it has."""
+    folder = os.environ.get("CARDCREW_TEST_LXD")
+    return (folder, os.environ.get("CARDCREW_TEST_LXD_IMAGE", "cardcrew-test")) if folder else None
 
 
 class Town(ExitStack):
@@ -69,6 +77,8 @@ class Story(ExitStack):
         self.worker = self.enter_context(WorkerProcess(folder / "w", self.bot, town.path, env))
         self.settings = self.worker.settings
         self.settings["poll"] = {"seconds": 0.25}
+        if engine := os.environ.get("CARDCREW_TEST_ENGINE"):
+            use_engine(self, engine)
         self.callback(self.agent.release_all)
         self.revive = None
 
@@ -110,6 +120,13 @@ class Story(ExitStack):
         self.callback(
             lambda: [self.docker.remove_container(c, force=True) for c in self._on_docker()]
         )
+        self.callback(self.worker.stop)
+
+    def use_lxd(self, settings):
+        folder, image = settings
+        self.settings["container"] = {"backend": "lxd", "image": image}
+        self.worker.env["LXD_DIR"] = self.lxd = folder
+        self.callback(lambda: [asyncio.run(clear(backend)) for backend in self._on_lxd()])
         self.callback(self.worker.stop)
 
     def use_proxy(self):
@@ -218,7 +235,13 @@ class Story(ExitStack):
     def containers(self):
         if self.settings["container"]["backend"] == "docker":
             return self._on_docker()
+        if self.settings["container"]["backend"] == "lxd":
+            return [name for backend in self._on_lxd() for name in asyncio.run(backend.owned())]
         return list(self.worker.state.glob("projects/*/sandboxes/*"))
+
+    def _on_lxd(self):
+        projects = self.worker.state.glob("projects/*")
+        return [on_lxd(self.lxd, path.name, path / "given-up") for path in projects]
 
     def _on_docker(self):
         labels = [f"cardcrew.project={path.name}" for path in self.worker.state.glob("projects/*")]

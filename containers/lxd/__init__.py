@@ -1,0 +1,1 @@
+"""Containers on LXD or Incus: a daemon of this host, or a cluster elsewhere."""
