@@ -17,7 +17,6 @@ from containers import interior, toolkit
 from containers.interior import NOBODY
 from containers.protocol import (
     HOME,
-    PROCESS_LIMIT,
     WORKSPACE,
     Ability,
     BaseImage,
@@ -29,6 +28,7 @@ from containers.route import GATEWAY_FOLDER
 from containers.streams import chunks, feed
 from policies.errors import Missing, Refused, Unavailable
 
+PROCESS_LIMIT = 1024
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _ETC = ("alternatives", "ld.so.cache", "localtime", "ssl/certs")
 _FOLDERS = {"home": HOME, "workspace": WORKSPACE, "tmp": "/tmp"}

@@ -15,7 +15,6 @@ from docker.types import Mount
 
 from containers import interior, toolkit
 from containers.protocol import (
-    PROCESS_LIMIT,
     Ability,
     BaseImage,
     CommandFailed,
@@ -130,8 +129,7 @@ class Docker:
         return await interior.has_counted(self, name, interior.OOM_KILLS)
 
     async def ran_out_of_processes(self, name: str) -> bool:
-        listed = await self._call(lambda api: api.top(self._id(name), "-eLo pid"))
-        return await interior.ran_out_of_processes(self, name, len(listed["Processes"]))
+        return await interior.has_counted(self, name, interior.REFUSED_FORKS)
 
     async def remove(self, name: str) -> None:
         with suppress(Missing):
@@ -192,7 +190,7 @@ class Docker:
                 nano_cpus=int(self._limits.cpus * 1e9),
                 mem_limit=self._limits.memory,
                 memswap_limit=self._limits.memory,
-                pids_limit=PROCESS_LIMIT,
+                pids_limit=self._limits.processes,
                 shm_size=self._limits.memory // 2,  # Browsers and databases outgrow the default.
                 mounts=[
                     Mount(inside, str(source), type="bind", read_only=True)

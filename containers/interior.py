@@ -1,13 +1,12 @@
 """What the inside of a container is like, whichever back end made it."""
 
-from contextlib import suppress
+import asyncio
 from pathlib import Path
 
 from containers import authorities, toolkit
 from containers.protocol import (
     AGENT_ID,
     HOME,
-    PROCESS_LIMIT,
     WORKSPACE,
     Backend,
     CommandFailed,
@@ -31,7 +30,8 @@ _AUTHORITY_VARIABLES = (
 _PROXIES = {"http_proxy": GATEWAY_URL, "https_proxy": GATEWAY_URL}
 _PROXIES["no_proxy"] = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
 
-# The forwarder is not the agent's to kill, and the container outlives it in any case.
+# The kernel ends a memory hog, but not a fork bomb, which leaves no room even for our commands.
+# So this watches for one, without forking, and then kills every other process.
 _INIT = f"""
 mkdir -p {HOME} {WORKSPACE} /tmp; chown {AGENT_ID}:{AGENT_ID} {HOME} {WORKSPACE}; chmod 1777 /tmp
 add() {{ grep -qs "^[^:]*:[^:]*:{AGENT_ID}:" "$1" || echo "$2" >>"$1"; }}
@@ -41,8 +41,17 @@ cat {HOST_AUTHORITIES} /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-
   >{AUTHORITIES} 2>/dev/null
 [ ! -d /etc/apt/apt.conf.d ] ||
   echo 'Acquire::https::CaInfo "{AUTHORITIES}";' >/etc/apt/apt.conf.d/00cardcrew
-while :; do "$@" 2>/dev/null; sleep 1; done &
-exec sleep infinity
+cd /sys/fs/cgroup/pids 2>/dev/null || cd /sys/fs/cgroup
+is_full() {{
+  read -r _ refused <pids.events && read -r now <pids.current && read -r most <pids.max &&
+    ((refused > 0 && now * 10 > most * 9))
+}} 2>/dev/null
+exec 3<> <(:)
+while :; do
+  while :; do "$@" 2>/dev/null 3<&-; sleep 1; done &
+  until is_full; do read -rt 0.5 -u 3; done
+  kill -9 -1; wait
+done
 """
 AWAIT_GATEWAY = f"""
 for ((try = 0; try < 3000; try++)); do
@@ -51,9 +60,10 @@ for ((try = 0; try < 3000; try++)); do
 done
 ((try < 3000)) || {{ echo "The way to the gateway did not open." >&2; exit 1; }}
 """
-_COUNTED = 'cd /sys/fs/cgroup && cat "$2" "$3" 2>/dev/null | grep "^$1 [1-9]"'
+_COUNTED = 'cd /sys/fs/cgroup && grep -s "^$1 [1-9]" "$2" "$3"; true'
+_TRIES = 12
 OOM_KILLS = ("oom_kill", "memory.events", "memory/memory.oom_control")
-_REFUSED_FORKS = ("max", "pids.events", "pids/pids.events")
+REFUSED_FORKS = ("max", "pids.events", "pids/pids.events")
 
 
 def sh(script: str, *args: str) -> list[str]:
@@ -106,14 +116,12 @@ def unusable(image: str, said: str) -> Unavailable:
 
 async def has_counted(backend: Backend, name: str, counter: tuple[str, str, str]) -> bool:
     """Whether one of its cgroup's counters is above zero, in either version of cgroups."""
-    with suppress(CommandFailed):
-        return bool([out async for out in backend.execute(name, Exec(sh(_COUNTED, *counter)))])
+    for _ in range(_TRIES):
+        try:
+            return bool([out async for out in backend.execute(name, Exec(sh(_COUNTED, *counter)))])
+        except CommandFailed:  # It may be full for a moment longer.
+            await asyncio.sleep(0.25)
     return False
-
-
-async def ran_out_of_processes(backend: Backend, name: str, running: int) -> bool:
-    # In a container that is still full, no command can start to ask.
-    return running > 0.95 * PROCESS_LIMIT or await has_counted(backend, name, _REFUSED_FORKS)
 
 
 def _as_user(id: int) -> list[str]:

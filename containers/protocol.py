@@ -12,14 +12,13 @@ HOME = "/home/agent"
 WORKSPACE = "/workspace"
 AGENT_ID = 1000
 """The agent's user and group, on back ends with `Ability.ROOT`."""
-PROCESS_LIMIT = 1024
 
 
 class Ability(Enum):
     ROOT = auto()
     IMAGES = auto()
     LIMITS = auto()
-    """On CPU and memory."""
+    """`Limits` hold."""
     SERVICES = auto()
     """A container's commands share one localhost, so each reaches what another started."""
 
@@ -48,6 +47,7 @@ class Exec:
 class Limits:
     cpus: float
     memory: int
+    processes: int
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Backend(Protocol):
         """Whether the kernel killed a process for that reason. Ask before `halt`."""
 
     async def ran_out_of_processes(self, name: str) -> bool:
-        """Whether it reached `PROCESS_LIMIT`. Ask before `halt`."""
+        """Whether it reached its limit of them. Ask before `halt`."""
 
     async def remove(self, name: str) -> None: ...
 

@@ -82,8 +82,7 @@ class Lxd:
         return await interior.has_counted(self, name, interior.OOM_KILLS)
 
     async def ran_out_of_processes(self, name: str) -> bool:
-        state = await self._api.get(f"instances/{await self._id(name)}/state")
-        return await interior.ran_out_of_processes(self, name, state["processes"])
+        return await interior.has_counted(self, name, interior.REFUSED_FORKS)
 
     async def remove(self, name: str) -> None:
         self._door.forget(name)

@@ -11,7 +11,7 @@ from pathlib import Path
 import structlog
 
 from containers.lxd.api import Api, Json
-from containers.protocol import PROCESS_LIMIT, Limits
+from containers.protocol import Limits
 from policies.errors import Missing, Refused, ServiceError, Unavailable
 
 log = structlog.get_logger()
@@ -19,7 +19,7 @@ log = structlog.get_logger()
 PROFILE = "cardcrew"
 OWNER, NAME = "user.cardcrew.project", "user.cardcrew.name"
 _UNREACHABLE = "Error"
-_TRIES = 20
+_TRIES = 60
 
 
 class Instances:
@@ -60,7 +60,7 @@ class Instances:
             "limits.memory": str(self._limits.memory),
             "limits.memory.enforce": "hard",
             "limits.memory.swap": "false",
-            "limits.processes": str(PROCESS_LIMIT),
+            "limits.processes": str(self._limits.processes),
             "security.privileged": "false",
             "security.nesting": "false",
             "security.idmap.isolated": "true",
@@ -72,25 +72,30 @@ class Instances:
         return id
 
     async def start(self, id: str) -> None:
-        await self._api.change("put", f"instances/{id}/state", {"action": "start"})
+        await self._patiently("put", f"instances/{id}/state", {"action": "start"})
 
     async def stop(self, id: str) -> None:
-        for left in reversed(range(_TRIES)):  # It may be busy with another worker's last request.
-            if (await self._api.get(f"instances/{id}"))["status"] == "Stopped":
-                return
-            try:
-                how = {"action": "stop", "force": True}
-                await self._api.change("put", f"instances/{id}/state", how)
-                return
-            except Unavailable:
-                if not left:
-                    raise
-                await asyncio.sleep(0.25)
+        try:
+            await self._patiently("put", f"instances/{id}/state", {"action": "stop", "force": True})
+        except Unavailable as error:
+            if "already stopped" not in str(error):
+                raise
 
     async def delete(self, id: str) -> None:
         with suppress(Missing):
             await self.stop(id)
-            await self._api.change("delete", f"instances/{id}")
+            await self._patiently("delete", f"instances/{id}")
+
+    async def _patiently(self, method: str, path: str, body: Json | None = None) -> Json:
+        """An instance may still be busy with its own end, or with an earlier worker's request."""
+        for _ in range(_TRIES):
+            try:
+                return await self._api.change(method, path, body)
+            except Unavailable as error:
+                if "is busy" not in str(error):
+                    raise
+            await asyncio.sleep(0.25)
+        return await self._api.change(method, path, body)
 
     async def _listed(self) -> list[Json]:
         noted = {note.name: note for note in self._given_up.glob("*")}

@@ -19,7 +19,7 @@ def backend_for(
     config: Path, settings: Settings, environment: Environment, folders: Folders
 ) -> Backend:
     wanted = settings.container
-    project, limits = folders.root.name, Limits(wanted.cpus, wanted.memory)
+    project, limits = folders.root.name, Limits(wanted.cpus, wanted.memory, wanted.processes)
     match wanted.backend:
         case "docker":
             from containers.docker import Docker

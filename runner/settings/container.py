@@ -36,6 +36,9 @@ class Container(Section):
         default=4 * 2**30,
         description="For each container, except on bubblewrap. g, GB and GiB mean 2³⁰ bytes.",
     )
+    processes: int = Field(
+        default=4096, ge=64, description="With threads. For each container, except on bubblewrap."
+    )
     setup: Name | None = Field(
         default=None,
         description="A shell command that runs once, as root, in a checkout of the base branch. "

@@ -7,15 +7,18 @@ import os
 import pty
 import socket
 import sys
+import tarfile
+from hashlib import sha256
 
 import anyio
+import pylxd
 import pytest
+from docker import APIClient
 
 from containers import interactive
 from containers.container import Container, State
 from containers.hosts import HostRule
 from containers.protocol import (
-    PROCESS_LIMIT,
     WORKSPACE,
     Ability,
     CommandFailed,
@@ -24,7 +27,7 @@ from containers.protocol import (
 )
 from containers.route import GATEWAY_URL, ModelRoute
 from containers.toolkit import KIT
-from policies.errors import Missing, Refused
+from policies.errors import Missing, Refused, Unavailable
 from tests.rigs.website import Website
 
 pytestmark = pytest.mark.anyio
@@ -252,7 +255,7 @@ async def test_cpu_memory_and_processes_are_limited_for_each_container_alone(box
     backend = box.backend
     await backend.ensure("other", ContainerSpec({}))
     read = "cd /sys/fs/cgroup; cat pids.max cpu.max || cat pids/pids.max cpu/cpu.cfs_quota_us"
-    assert (await box.run(read)).split()[:2] == [str(PROCESS_LIMIT).encode(), b"50000"]
+    assert (await box.run(read)).split()[:2] == [b"100", b"50000"]
     assert not await backend.ran_out_of_memory("box")
     assert not await backend.ran_out_of_processes("box")
 
@@ -260,18 +263,62 @@ async def test_cpu_memory_and_processes_are_limited_for_each_container_alone(box
         await box.run("head -c 1G /dev/zero | tail")
     assert await backend.ran_out_of_memory("box")
 
-    crowd = f"""
-import threading, time
-threading.stack_size(2**16)
-for _ in range({2 * PROCESS_LIMIT}):
-    threading.Thread(target=time.sleep, args=[600]).start()
-"""
-    await backend.detach("box", Exec(["python3", "-c", crowd]))
-    with anyio.fail_after(60):
-        while not await backend.ran_out_of_processes("box"):
-            await anyio.sleep(0.1)
+    with pytest.raises(CommandFailed), anyio.fail_after(60):
+        await box.run("for ((n = 0; n < 200; n++)); do sleep 600 & done; wait")
+    assert await backend.ran_out_of_processes("box")
+    assert int(await box.run("cat /proc/[0-9]*/comm | grep -c sleep; true")) == 0
 
     assert not await backend.ran_out_of_memory("other")
     assert not await backend.ran_out_of_processes("other")
-    await backend.halt("box")
-    assert await box.run("echo alive") == b"alive\n"
+
+
+@full_container
+async def test_image_needs_glibc_and_nothing_else(box, spec):
+    backend = box.backend
+    await box.run("rm -rf /usr/bin/* /usr/sbin/* /usr/lib/git-core /etc/ssl; ! test -e /bin/sh", root=True)
+    await box.run("sed -i /:1000:/d /etc/passwd; rm -r /home/agent /workspace", root=True)
+    await backend.snapshot("box", "bare")
+    await backend.ensure("bare", ContainerSpec({}, spec.gateway, "bare"))
+    bare = Container(backend, "bare")
+
+    await bare.put({"file": b"text"})
+    work = "git init -q; cp ~/file .; git add file; git ls-files; whoami"
+    await bare.process("p").spawn(["bash", "-ec", work], {}, WORKSPACE, b"")
+    assert await output_of(bare.process("p")) == b"file\nagent\n"
+
+    await bare.run("rm /usr/lib/*/ld-linux*", root=True)
+    await backend.snapshot("bare", "musl")
+    with pytest.raises(Unavailable, match="has no glibc"):
+        await backend.ensure("musl", ContainerSpec({}, image="musl"))
+
+
+@full_container
+async def test_image_for_another_cpu_is_refused(request, connect, kind):
+    name = f"foreign-{os.urandom(4).hex()}"
+    if kind == "docker":
+        client = APIClient(request.getfixturevalue("docker")[0], version="auto")
+        layers = {"type": "layers", "diff_ids": [f"sha256:{sha256(tar({})).hexdigest()}"]}
+        config = json.dumps({"architecture": "s390x", "os": "linux", "rootfs": layers})
+        listing = json.dumps([{"Config": "c", "RepoTags": [f"{name}:latest"], "Layers": ["l"]}])
+        list(client.load_image(tar({"manifest.json": listing, "c": config, "l": tar({})})))
+        request.addfinalizer(lambda: client.remove_image(name))
+    else:
+        client = pylxd.Client(f"{request.getfixturevalue('lxd')[0]}/unix.socket")
+        metadata = tar({"metadata.yaml": "architecture: s390x\ncreation_date: 1"})
+        image = client.images.create(tar({name: ""}), metadata=metadata, wait=True)
+        image.add_alias(name, "")
+        request.addfinalizer(lambda: image.delete(wait=True))
+
+    with pytest.raises(Refused, match=f"{name} is for s390x"):
+        await connect(image=name).check()
+
+
+def tar(files):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as writer:
+        for path, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            member = tarfile.TarInfo(path)
+            member.size = len(data)
+            writer.addfile(member, io.BytesIO(data))
+    return archive.getvalue()

@@ -2,7 +2,7 @@
 
 from containers.protocol import Limits
 
-SMALL = Limits(cpus=0.5, memory=256 * 2**20)
+SMALL = Limits(cpus=0.5, memory=256 * 2**20, processes=100)
 
 
 def on_lxd(endpoint, project, given_up, image=None):
