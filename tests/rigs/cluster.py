@@ -75,7 +75,9 @@ class Cluster(ExitStack):
         _run(f"{START} {self.folder / member}")
         pid, address = int((self.folder / member / "pid").read_text()), MEMBERS[member]
         _run(f"ip link add {member} up master hub type veth peer name eth0 netns {pid}")
-        _run(f"nsenter -nt {pid} sh -c 'ip address add {address}/24 dev eth0; ip link set eth0 up'")
+        _run(
+            f"nsenter -n -t {pid} sh -c 'ip address add {address}/24 dev eth0; ip link set eth0 up'"
+        )
         if member == "m1":
             self.lxc(f"config set core.https_address={address}:8443")
             self.lxc("cluster enable m1")
@@ -85,7 +87,7 @@ class Cluster(ExitStack):
         token = self.lxc(f"cluster add {member} --quiet").split()[-1]
         joining = {"enabled": True, "server_address": f"{address}:8443", "cluster_token": token}
         seed = json.dumps({"cluster": joining})
-        self._on(member, f"echo '{seed}' | nsenter -nt {pid} lxd init --preseed")
+        self._on(member, f"echo '{seed}' | nsenter -n -t {pid} lxd init --preseed")
 
     def _empty(self):
         for member in MEMBERS:
