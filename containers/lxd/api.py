@@ -189,7 +189,7 @@ class Api:
         return client
 
     def _open(self, endpoint: str, session: requests.Session | None = None) -> Any:
-        timeout = (PATIENCE, 6 * PATIENCE)
+        timeout = (PATIENCE, 3 * PATIENCE)
         return pylxd.Client(endpoint, timeout=timeout, project=self._project, session=session)
 
     def _unreachable(self, error: Exception) -> Unavailable:

@@ -46,7 +46,7 @@ class Container(Section):
     )
     setup_minutes: float = Field(default=60, gt=0, description="How long `setup` may take.")
     start: Name | None = Field(
-        default=None, description="A shell command that brings up each card's services, as root."
+        default=None, description="A shell command that brings up each card's own services."
     )
     secrets: tuple[Name, ...] = Field(default=(), description="Variables that only `setup` sees.")
     allow_hosts: tuple[Annotated[Name, AfterValidator(_host)], ...] = Field(

@@ -86,7 +86,9 @@ def main():
             if options.cards:
                 seconds, peak = measure(at_once, backend)
                 seen = f"worker's peak {peak:.0f} MB, all done in {seconds:.0f} s"
-                table.add_row(f"{options.cards} cards at once", backend, seen, f"{MEMORY_TARGET} MB")
+                table.add_row(
+                    f"{options.cards} cards at once", backend, seen, f"{MEMORY_TARGET} MB"
+                )
     Console(width=110).print(table)
 
 

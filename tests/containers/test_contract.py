@@ -275,7 +275,9 @@ async def test_cpu_memory_and_processes_are_limited_for_each_container_alone(box
 @full_container
 async def test_image_needs_glibc_and_nothing_else(box, spec):
     backend = box.backend
-    await box.run("rm -rf /usr/bin/* /usr/sbin/* /usr/lib/git-core /etc/ssl; ! test -e /bin/sh", root=True)
+    await box.run(
+        "rm -rf /usr/bin/* /usr/sbin/* /usr/lib/git-core /etc/ssl; ! test -e /bin/sh", root=True
+    )
     await box.run("sed -i /:1000:/d /etc/passwd; rm -r /home/agent /workspace", root=True)
     await backend.snapshot("box", "bare")
     await backend.ensure("bare", ContainerSpec({}, spec.gateway, "bare"))
