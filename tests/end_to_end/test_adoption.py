@@ -5,6 +5,7 @@ import pytest
 from ops.demo.model import Error, result, shell, structured
 from ops.demo.people import Desk
 from tests.rigs.agent import PULL_REQUEST, commit, use_engine
+from tests.rigs.deaths import Deaths
 from tests.rigs.queueing import QuickCI, label
 from tests.rigs.story import PATIENCE
 
@@ -249,3 +250,33 @@ def test_own_work_passes_the_lanes_of_another_model_before_anyone_is_asked(story
     assert len(story.ci_rig.runs) <= 1
     wrote = story.prompts("Do what the card asks")[0].model
     assert wrote not in {request.model for request in story.prompts(LANE)}
+
+
+def test_sigkill_in_every_session_and_around_every_write_of_an_adoption(story):
+    def fatal(then):
+        def reply(request):
+            if not killed:
+                killed.append(story.worker.process.kill())
+            return then
+
+        killed = []
+        return reply
+
+    story.agent.on(PREFLIGHT, fatal(MATCHES))
+    story.agent.on(LANE, fatal(shell("cat hello")), judges_spelling)
+    story.agent.on(FIX, fatal(commit("echo hello >hello")), FIXED)
+    theirs = Contribution(story, "helo\n")
+    story.ann.commit("main", {"newer": "work\n"})
+    deaths = Deaths(story, "adoption")
+    theirs.hand_over()
+
+    theirs.hears("Ready for a maintainer's decision")
+    story.ann.comment(theirs.pull, "Proceed")
+    story.until(lambda: story.ann.pull(theirs.pull)["merged"], LONG)
+
+    deaths.check()
+    assert theirs.commits() == [("crew", "Address the review"), ("mallory", "Say hello")]
+    assert len(story.said(theirs.pull)) == len(story.events(theirs.pull, "review_request")) == 1
+    reviews = story.ann.call("GET", f"/pulls/{theirs.pull}/reviews")
+    assert sum("Adopted" in review["body"] for review in reviews) == 1
+    assert "Failed" not in story.worker.log

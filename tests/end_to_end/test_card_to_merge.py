@@ -11,7 +11,7 @@ from tests.rigs.rest_board import RestBoard
 from tests.rigs.story import MODEL_KEY, PNG
 
 
-@pytest.mark.usefixtures("anywhere")
+@pytest.mark.usefixtures("everywhere")
 def test_card_becomes_a_merged_pull_request(story):
     story.use_actions("test ! -e broken\n")
     card, pull = story.start().open_pull("Add a greeting")

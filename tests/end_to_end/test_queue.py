@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.rigs.agent import PULL_REQUEST, QUESTION, commit
+from tests.rigs.deaths import Deaths
 from tests.rigs.queueing import QuickCI, allow_batches, label, merged, open_pulls
 from tests.rigs.story import PATIENCE
 
@@ -253,3 +254,27 @@ def test_hook_keeps_a_direct_push_off_a_busy_queue_unless_it_has_a_reason(story,
     assert story.ann.tip() != before
     story.report(ci.runs[0])
     assert "bob: The shop is down" in story.until(story.alerts)[0]
+
+
+def test_sigkill_before_and_after_every_kind_of_write_of_the_queue(story, ci):
+    pulls = queued(story, ci, touching("a", "b"))
+    ci.verdict = lambda files: None
+    deaths = Deaths(story, "queue")
+    story.until(lambda: "being tested in batch" in story.status(pulls[0]), SEVERAL_RUNS)
+    ci.verdict = lambda files: "success"
+    moved = story.ann.commit("main", {"late": "arrival\n"})
+    story.report(ci.runs[0])
+    all_land(story, pulls)
+
+    story.report(story.ann.tip(), "failure", "deploy")
+    story.until(story.alerts, SEVERAL_RUNS)
+    (start_here,) = story.ann.call("GET", "/issues", type="issues", created_by="crew")
+    story.ann.comment(start_here["number"], "revert")
+    story.hears(start_here["number"], "reverts it")
+
+    deaths.check()
+    assert len(story.git(f"git rev-list --first-parent {moved}..main").split()) == 2
+    *_, stale, landed, revert = story.ann.pulls()
+    assert (len(batches(story)), stale["merged"], landed["merged"]) == (2, False, True)
+    assert revert["title"] == f"Revert #{pulls[0]}, #{pulls[1]}"
+    assert ci.files(revert["head"]["sha"]) == {"README.md", "newer", "late"}

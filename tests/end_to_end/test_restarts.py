@@ -1,19 +1,17 @@
 """Whenever the worker or a service dies, nothing is lost and nothing is done twice."""
 
 import signal
-import sys
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import get_args
 
 import psutil
 import pytest
 
 from ops.demo.model import result, shell
-from policies.writes import Write
 from tests.rigs.agent import COMMIT, PULL_REQUEST, QUESTION, answer, commit
+from tests.rigs.deaths import Deaths
+from tests.rigs.pager import Pager
 from tests.rigs.proxy import reply
 
 
@@ -136,17 +134,11 @@ def test_move_that_fails_is_retried_alone(story):
     assert len(story.prompts()) == len(story.said(card)) == 1
 
 
-def test_sigkill_before_and_after_every_kind_of_write(story):
-    """A kind of write that this story does not reach makes it fail, so new kinds must join."""
-    deaths = story.folder / "deaths"
-    deaths.mkdir()
+def test_sigkill_before_and_after_every_kind_of_write_of_a_card(story):
     runner = story.use_actions("test ! -e broken\n")
     story.settings |= {"time": {"factor": 0.5}, "merge": {"style": "squash"}}
-    story.worker.env["PYTHONPATH"] = str(Path(__file__).parents[2])
-    command = (sys.executable, "-P", "-m", "tests.rigs.crashing", str(deaths), "run")
-    story.revive = lambda: story.worker.launch(command)
-    story.revive()
-    story.logs("watching")
+    story.worker.env["APPRISE_URLS"] = story.enter_context(Pager()).url
+    deaths = Deaths(story, "cards")
     ann, agent = story.ann, story.agent
 
     # A question, then a pull request with a note and a screenshot.
@@ -198,10 +190,7 @@ def test_sigkill_before_and_after_every_kind_of_write(story):
     story.reaches(second, "Done")
     story.until(lambda: "Merged" in story.status(above) and "Resolved" in story.alerts()[0])
 
-    died = {tuple(mark.name.split()[:2]) for mark in deaths.iterdir()}
-    assert died == {
-        (kind.__name__, when) for kind in get_args(Write) for when in ("before", "after")
-    }
+    deaths.check()
     assert [len(story.said(number)) for number in (first, second, below, above)] == [2, 1, 1, 2]
     assert len(ann.pulls()) == 2
     assert len(story.alerts()) == 1

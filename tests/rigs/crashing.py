@@ -1,6 +1,6 @@
 """`cardcrew run`, killed with SIGKILL once before and once after each sort of write.
 
-usage: python -m tests.rigs.crashing FOLDER run --config FILE. FOLDER records the deaths.
+usage: python -m tests.rigs.crashing FOLDER KIND,KIND run --config FILE. FOLDER records the deaths.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from pathlib import Path
 from ops.cli import main
 from runner.outbox.actions import Actions
 
-deaths = Path(sys.argv.pop(1))
+deaths, kinds = Path(sys.argv.pop(1)), sys.argv.pop(1).split(",")
 send, one_at_a_time = Actions.send, asyncio.Lock()
 
 
@@ -20,7 +20,7 @@ def die_once(write, when):
     sort = getattr(write, "notice", None) or getattr(write, "to", "")
     sort = sort if isinstance(sort, str) else type(sort).__name__
     mark = deaths / f"{type(write).__name__} {when} {sort} {bool(getattr(write, 'anchor', None))}"
-    if not mark.exists():
+    if type(write).__name__ in kinds and not mark.exists():
         mark.touch()
         os.kill(os.getpid(), signal.SIGKILL)
 
