@@ -79,6 +79,8 @@ async def _find(project: Source, forge: Forge, name: str) -> tuple[str, str]:
     work = TypeAdapter(Work).validate_json(row[0]) if row else None
     if work and work.kept:
         return work.branch, work.kept.commit
+    if work and work.adoption and work.adoption.commit != work.adoption.head:
+        return work.branch, work.adoption.commit
     if work and not work.pull:
         raise SetupError(f"{name} has no change to try yet. Its commits come when a session ends.")
     with suppress(Missing):

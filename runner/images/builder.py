@@ -17,7 +17,7 @@ import structlog
 
 from containers.container import Container
 from containers.gateway import Gateway
-from containers.protocol import WORKSPACE, Ability, Backend, ContainerSpec
+from containers.protocol import HOME, WORKSPACE, Ability, Backend, ContainerSpec
 from policies.errors import Refused
 from runner import clock
 from runner.environment import Secrets
@@ -151,7 +151,8 @@ class Builder:
                     log.info("setup", says=line[:200])
                     shown = time.monotonic()
 
-            await commands.run(container, command, seconds, self.secrets, given, heard)
+            output = container.stream(command, env={"HOME": HOME, **given}, root=True)
+            await commands.follow(container, output, seconds, self.secrets, heard)
         await self.containers.halt(container.name)
         await self._refuse_leaks(container)
         await commands.hand_over(container)

@@ -1,15 +1,13 @@
-"""Running the operator's own commands, `setup` and `start`, and making the agent their heir."""
+"""Running the operator's own commands, `setup` and `start`."""
 
 import asyncio
 import re
-import shlex
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from containers import interior
 from containers.container import Container
-from containers.protocol import AGENT_ID, HOME, WORKSPACE, CommandFailed, Exec
+from containers.protocol import AGENT_ID, HOME, WORKSPACE, CommandFailed
 from policies.errors import Refused
 from runner.environment import Secrets
 
@@ -17,10 +15,12 @@ START_SECONDS = 120
 LAST_LINES = 30
 LINE_LIMIT = 2**16
 
-_AS_AGENT = f'as_agent() {{ {shlex.join(interior.argv(Exec([])))} "$@"; }}; export -f as_agent; '
+_SERVICE = re.compile(
+    r"(^|[;&|(])[ \t]*(?:sudo +)?(service +[\w.-]+ +(?:re)?start)\b", re.MULTILINE
+)
 _HAND_OVER = f"""
-find {HOME} {WORKSPACE} -xdev -ignore_readdir_race \\( -uid 0 -o -nouser \\) \\
-  -exec chown -fh {AGENT_ID}:{AGENT_ID} {{}} + || true
+find {HOME} {WORKSPACE} -xdev \\( -uid 0 -o -nouser \\) \\
+  -exec chown -fh {AGENT_ID}:{AGENT_ID} {{}} +
 """
 _EXCLUDE_UNTRACKED = f"""
 set -e; cd {WORKSPACE}; mkdir -p .git/info
@@ -31,15 +31,14 @@ cat .git/info/found >>.git/info/exclude; rm .git/info/found
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-async def run(
+async def follow(
     container: Container,
-    command: str,
+    output: AsyncGenerator[bytes, None],
     seconds: float,
     secrets: Secrets,
-    env: Mapping[str, str] | None = None,
     heard: Callable[[str], object] = lambda line: None,
 ) -> None:
-    """As root, but in the agent's home. Refused, with its last lines, unless it succeeds."""
+    """Refused, with its last lines, unless the command succeeds in time."""
     last: deque[str] = deque(maxlen=LAST_LINES)
     # Output is passed on line by line, so a secret of several lines must be found that way.
     hidden = [
@@ -54,7 +53,6 @@ async def run(
             last.append(line[:300])
             heard(line)
 
-    output = container.stream(_AS_AGENT + command, env={"HOME": HOME, **(env or {})}, root=True)
     pending = b""
     try:
         async with asyncio.timeout(seconds), aclosing(output):
@@ -83,13 +81,19 @@ async def exclude_untracked(container: Container) -> None:
 
 
 async def start(container: Container, command: str, secrets: Secrets, fresh: bool) -> str | None:
-    """Bring up the services, or say why not. The branch may be to blame, so nothing stops."""
-    failure = None
+    """Bring up the services, or say why not. The branch may be to blame, so nothing stops.
+
+    Anyone may have written the checkout, so only the image's own services are started by root.
+    """
+    system = "\n".join(service for _, service in _SERVICE.findall(command))
+    rest, failure = _SERVICE.sub(r"\1 true", command), None
     try:
-        await run(container, command, START_SECONDS, secrets)
+        if system:
+            output = container.stream(system, cwd="/", root=True)
+            await follow(container, output, START_SECONDS, secrets)
+        await follow(container, container.stream(rest), START_SECONDS, secrets)
     except Refused as error:
         failure = str(error)
-    await hand_over(container)
     if fresh:
         await exclude_untracked(container)
     return failure

@@ -1,11 +1,9 @@
 """The variables that only `setup` sees."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from policies.errors import SetupError
@@ -13,10 +11,9 @@ from runner.environment import Environment
 
 
 def named_secrets(
-    names: Iterable[str], file: Path, own: Environment, given: Mapping[str, str] | None = None
+    names: Iterable[str], file: Path, own: Environment, given: Mapping[str, str]
 ) -> dict[str, SecretStr]:
-    """From the environment, or else from the env file."""
-    given = dotenv_values(file, encoding="utf-8-sig") | os.environ if given is None else given
+    """`file` is where a missing one should go."""
     found = {}
     for name in names:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
