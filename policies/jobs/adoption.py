@@ -41,6 +41,8 @@ def step(
     work, _ = absorb(work, [*replies, *(e for e in events if not isinstance(e, Said))], now)
     work = stages.absorb(work, events)
     pull = facts.pull
+    if pull and pull.pull.id != work.pull:  # Its follow-up was just opened, and is not yet read.
+        return work.then(Resting())
     if pull is None or facts.pull_state is not PullState.OPEN:
         return _let_go(work, facts)
     if facts.landed or pull.pull.branch.startswith(f"{BRANCHES}batch-"):
@@ -61,8 +63,7 @@ def step(
         return stages.follow_up(work, work.adoption, pull.pull)
     if approvals and work.adoption.stage in (Stage.APPROVAL, Stage.READY):
         named = work.adoption.named
-        given = (Approve(m.id, pull.pull.id, m.author, named, "a comment") for m in approvals)
-        return Decision(work, (*writes, *given))
+        writes += tuple(Approve(m.id, pull.pull.id, m.author, named, "comment") for m in approvals)
     return rounds.with_session(
         _keeping(_decide(work, work.adoption, facts, pull, now), now), writes
     )

@@ -227,10 +227,11 @@ def _ask_about_dependencies(work: Work, facts: CardFacts) -> Decision[Work] | No
 
 def _asked_for_review(work: Work, facts: CardFacts) -> Decision[Work] | None:
     request = handover.latest_request(facts.pull.pull, facts.trust) if facts.pull else None
-    if not request or request.id == work.request or not facts.trust.obeys(request.by):
+    if not request or request.id == work.request or facts.pull_state is not PullState.OPEN:
         return None
     asked = request.label == Label.NEEDS_REVIEW and not request.removed
-    return work.then(Queued(ReviewChange(Lane.REASONING))) if asked else None
+    obeyed = asked and facts.trust.obeys(request.by)
+    return work.then(Queued(ReviewChange(Lane.REASONING))) if obeyed else None
 
 
 def _follow_stack(work: Work, facts: CardFacts) -> Decision[Work] | None:

@@ -76,7 +76,8 @@ def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
         return decision
     if not facts.turn:
         return rounds.queued(work, facts)
-    if asked:
+    if asked and facts.about and facts.about.state is PullState.OPEN:
         work = work.but(owed=tuple(m for m in work.owed if m not in asked), question=None)
-        return lanes.advise(work, facts, facts.about) if facts.about else work.then(Resting())
-    return rounds.begin(work, phase.task, facts, f"mention-{work.home.id}", now)
+        return lanes.advise(work, facts, facts.about)
+    task = AnswerMention(facts.may_write) if asked else phase.task
+    return rounds.begin(work, task, facts, f"mention-{work.home.id}", now)

@@ -96,7 +96,7 @@ def follow_up(work: Work, adoption: Adoption, pull: PullRequest) -> Decision[Wor
     branch = f"{work.branch}-{adoption.named[:7]}"
     push = w.Replace(branch, kept(adoption), expected=None)
     opening = w.OpenPull(branch, pull.title, n.FollowUp(pull.id))
-    return work.then(Preparing(), push, opening)
+    return work.but(question=None, owed=()).then(Preparing(), push, opening)
 
 
 def kept(adoption: Adoption) -> Kept:

@@ -143,4 +143,6 @@ def _home(job: JobRow, write: Write) -> Thread | None:
 
 
 def _brief(receipt: Receipt) -> str:
-    return f"done {receipt.url}".strip() if isinstance(receipt, Done) else repr(receipt)[:300]
+    if isinstance(receipt, Success):
+        return f"done {receipt.url}".strip() if isinstance(receipt, Done) else "done"
+    return repr(receipt)[:300]
