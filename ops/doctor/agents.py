@@ -87,7 +87,7 @@ async def _key(engine: Engine) -> Finding:
 def _allowed_hosts(settings: Settings, folders: Folders) -> Finding:
     wanted, built = settings.container, record.read(folders)
     detail = f"Named in container.allow_hosts: {', '.join(wanted.allow_hosts) or 'none'}."
-    if wanted.setup and not getattr(wanted, "learn_hosts", True):
+    if wanted.setup and not wanted.learn_hosts:
         detail += " Those that setup uses are not added (container.learn_hosts)."
     elif wanted.setup and built:
         detail += f" Learned from setup: {', '.join(built.hosts) or 'none'}."

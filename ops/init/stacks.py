@@ -21,6 +21,12 @@ Files = Mapping[str, str]
 class Stack:
     image: str = PLAIN_IMAGE
     setup: str | None = None
+    lacking: str = ""
+    """A command that gives plain Ubuntu what the image has."""
+
+    @property
+    def setup_on_ubuntu(self) -> str | None:
+        return " && ".join(filter(None, (self.lacking, self.setup))) or None
 
 
 async def read_files(remote: Remote, base: str) -> Files:
@@ -43,9 +49,12 @@ def propose(files: Files) -> Stack:
     tool, install = _node(files)
     if first is None:
         version = _version(r"\d+", "22", files.get(".nvmrc"), files.get(".node-version"))
-        return Stack(f"node:{version}", f"corepack enable && {install}" if tool else install)
+        setup = f"corepack enable && {install}" if tool else install
+        return Stack(
+            f"node:{version}", setup, f"{_APT} npm" + " && npm install -g corepack" * bool(tool)
+        )
     tools = f"{_APT} npm" + (f" && npm install -g {tool}" if tool else "")
-    return Stack(first.image, f"{first.setup} && {tools} && {install}")
+    return Stack(first.image, f"{first.setup} && {tools} && {install}", first.lacking)
 
 
 def _back_ends(files: Files) -> Iterator[Stack]:
@@ -54,19 +63,28 @@ def _back_ends(files: Files) -> Iterator[Stack]:
         yield Stack(PLAIN_IMAGE, f"{_APT} {php} && composer install --no-interaction")
     if "go.mod" in files:
         version = _version(r"(?m)(?<=^go )\d+\.\d+", "1", files["go.mod"])
-        yield Stack(f"golang:{version}", "go mod download")
+        yield Stack(f"golang:{version}", "go mod download", f"{_APT} golang")
     if "Cargo.toml" in files:
-        yield Stack("rust:1", "cargo fetch")
+        yield Stack("rust:1", "cargo fetch", f"{_APT} cargo")
     if "Gemfile" in files:
         version = _version(r"\d+\.\d+", "3", files.get(".ruby-version"))
-        yield Stack(f"ruby:{version}", "bundle install")
+        yield Stack(f"ruby:{version}", "bundle install", f"{_APT} ruby-bundler ruby-dev make g++")
     if "pom.xml" in files:
-        yield Stack("maven:3-eclipse-temurin-21", "mvn --batch-mode dependency:go-offline")
+        yield Stack(
+            "maven:3-eclipse-temurin-21",
+            "mvn --batch-mode dependency:go-offline",
+            f"{_APT} maven default-jdk-headless",
+        )
     if "gradlew" in files:
-        yield Stack("eclipse-temurin:21", "./gradlew --no-daemon dependencies")
+        yield Stack(
+            "eclipse-temurin:21",
+            "./gradlew --no-daemon dependencies",
+            f"{_APT} default-jdk-headless",
+        )
     if install := _python(files):
         version = _version(r"3\.\d+", "3.12", files.get(".python-version"))
-        yield Stack(f"python:{version}", install)
+        pip = f"{_APT} python3-pip python-is-python3 && export PIP_BREAK_SYSTEM_PACKAGES=1"
+        yield Stack(f"python:{version}", install, pip)
 
 
 def _python(files: Files) -> str | None:

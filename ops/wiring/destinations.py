@@ -19,7 +19,7 @@ def destinations(settings: Settings, environment: Environment) -> dict[str, str]
     urls = {
         name.upper().partition("_")[0]: value
         for name, value in environment
-        if name.endswith("_url") and isinstance(value, str)
+        if name.endswith(("_base_url", "_api_url", "lxd_url")) and isinstance(value, str)
     }
     urls["CLAUDE"] = urls["ANTHROPIC"]
     for engine in _MAKERS.keys() - {offer.engine for offer in settings.agent.offers}:

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import socket
 import subprocess
 import tomllib
 
@@ -23,8 +24,13 @@ def bare(story):
     desk.invite(story.bot.person)
     desk.invite(story.bob.person)
     desk.invite(story.rita.person, "read")
-    story.worker.env["DOCKER_HOST"] = f"unix://{story.folder}/none.sock"
+    without_engines(story)
     return desk
+
+
+def without_engines(story):
+    story.worker.env["DOCKER_HOST"] = f"unix://{story.folder}/none.sock"
+    story.worker.env["LXD_DIR"] = str(story.folder)
 
 
 def init(story, desk, *options, page=""):
@@ -126,7 +132,9 @@ def test_ai_as_the_default_column_is_caught_by_doctor_and_mended_by_init(new_sto
     teams = ann.call("GET", f"/orgs/{story.ann.repo.partition('/')[0]}/teams")
     ann.call("PUT", f"/teams/{max(team['id'] for team in teams)}/members/bob")
     story.worker.config.unlink()
-    story.worker.env["DOCKER_HOST"] = f"unix://{story.folder}/none.sock"
+    without_engines(story)
+    story.enter_context(socket.socket(socket.AF_UNIX)).bind(str(story.folder / "unix.socket"))
+    story.ann.commit("main", {"Cargo.toml": ""})
     assert "--repo" in cardcrew(story, "init", board, save=False).stderr
     done = cardcrew(story, "init", board, "--repo", story.settings["repo"]["url"], save=False)
 
@@ -134,6 +142,10 @@ def test_ai_as_the_default_column_is_caught_by_doctor_and_mended_by_init(new_sto
     assert set(story.ann.columns()) == set(COLUMNS)
     assert story.ann.column_of(story.card(column=None)) == "Backlog"
     assert written(story)["people"]["maintainers"] == ["ann", "bob"]
+    assert written(story)["container"] == {
+        "backend": "lxd",
+        "setup": "apt-get update && apt-get install -y cargo && cargo fetch",
+    }
 
 
 def test_persons_own_token_is_refused(story):
@@ -153,7 +165,7 @@ def test_doctor_names_each_fix_and_passes_once_they_are_made(story):
     story.model.script = lambda _: Error(401, "invalid x-api-key")
     story.report(story.ann.tip(), by=story.bot)
     env |= {"APPRISE_URLS": "nothing://hunter2222", "DEPLOY_TOKEN": ""}
-    env |= {"DOCKER_HOST": f"unix://{story.folder}/none.sock"}
+    without_engines(story)
     settings["container"] = {"secrets": ["DEPLOY_TOKEN"], "allow_hosts": ["example.test"]}
     settings |= {"merge": {"style": "squash"}, "agent": {"fallback": "codex"}}
 
