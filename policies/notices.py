@@ -171,6 +171,7 @@ class FollowUp(Value):
 
 class Superseded(Value):
     pull: str
+    merged: bool = False
 
 
 class Packet(Value):

@@ -42,7 +42,8 @@ def step(
     work = stages.absorb(work, events)
     pull = facts.pull
     if pull and pull.pull.id != work.pull:  # Its follow-up was just opened, and is not yet read.
-        return work.then(Resting())
+        status = Sticky(work.home, "status", Superseded(work.pull or ""))
+        return work.then(Resting(), status, SetLabel(work.home.id, None, pull.pull.labels))
     if pull is None or facts.pull_state is not PullState.OPEN:
         return _let_go(work, facts)
     if facts.landed or pull.pull.branch.startswith(f"{BRANCHES}batch-"):
@@ -177,7 +178,10 @@ def _let_go(work: Work, facts: AdoptionFacts) -> Decision[Work]:
         if merged and pull.branch.startswith(BRANCHES) and not pull.fork:
             writes.append(DeleteBranch(pull.branch, pull.head))
         if merged and pull.id != work.home.id:
-            writes += [Comment(work.home, Superseded(pull.id)), ClosePull(work.home.id)]
+            writes += [
+                Comment(work.home, Superseded(pull.id, merged=True)),
+                ClosePull(work.home.id),
+            ]
     return Decision(_fresh(work).but(pull=work.home.id), tuple(writes))
 
 
