@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from policies import blockers as b
-from policies.holds import ENDS_BY_THE_CLOCK, Hold
+from policies.holds import ENDS_BY_THE_CLOCK, Hold, Reason
 from policies.overview import CHAINED, Item, Stage, Subject, Wait, above
 from policies.value import Value
 
@@ -13,6 +13,7 @@ CI_SILENCE = timedelta(hours=1)
 """After this long, a wait for CI is a matter for a person."""
 OPERATOR_PATIENCE = timedelta(minutes=1)
 """A read or a write that fails is tried again, and mostly works then."""
+_PASSING = {*ENDS_BY_THE_CLOCK, Reason.OVERRIDE}
 
 
 class Verb(StrEnum):
@@ -88,7 +89,7 @@ def actions(items: Sequence[Item], holds: Iterable[Hold], now: datetime) -> list
     """The most useful first. Among equals, the one that has waited longest."""
     found = [action for item in items for action in _for_item(item, now)]
     for hold in holds:
-        if hold.deserves_alert(now) and hold.reason not in ENDS_BY_THE_CLOCK:
+        if hold.deserves_alert(now) and hold.reason not in _PASSING:
             held = above(item for item in items if any(h.key == hold.key for h in item.holds))
             found.append(Action(Verb.CLEAR, None, hold.since, (b.OnHold(hold),), _count(held)))
     return sorted(found, key=lambda action: action.rank)
@@ -111,7 +112,7 @@ def _for_item(item: Item, now: datetime) -> Iterator[Action]:
         asked = [wait for wait in people if isinstance(wait.blocker, b.AwaitsAnswer)]
         yield action(Verb.ANSWER, asked, item.card or item.subject)
         return
-    by_hand = [wait for wait in people if isinstance(wait.blocker, b.MergingOff)]
+    by_hand = [wait for wait in people if isinstance(wait.blocker, b.MergingOff | b.CannotMerge)]
     stuck = [wait for wait in people if wait not in by_hand] + [
         wait
         for wait in item.waits_on(b.Party.OPERATOR)
@@ -121,14 +122,17 @@ def _for_item(item: Item, now: datetime) -> Iterator[Action]:
         yield action(Verb.UNBLOCK, stuck)
     elif by_hand and by_hand == item.waits:
         yield action(Verb.MERGE, by_hand)
-    elif item.is_agents_turn:
-        return
-    elif reviews := item.waits_on(b.Party.REVIEWER):
+    elif (reviews := item.waits_on(b.Party.REVIEWER)) and not item.is_agents_turn:
         yield _review(action(Verb.REVIEW, reviews), reviews, item.subject)
-    elif item.holds:  # An incident is one action, however many checks it turns red.
-        return
-    elif (checks := item.waits_on(b.Party.CI)) and now - checks[0].since > CI_SILENCE:
+    elif checks := _neglected_checks(item, now):
         yield action(Verb.CHECK_CI, checks)
+
+
+def _neglected_checks(item: Item, now: datetime) -> list[Wait]:
+    if item.holds:  # An incident is one action, however many checks it turns red.
+        return []
+    old = (wait for wait in item.waits_on(b.Party.CI) if now - wait.since > CI_SILENCE)
+    return [w for w in old if not (item.is_agents_turn and isinstance(w.blocker, b.RedCheck))]
 
 
 def _review(action: Action, waits: list[Wait], pull: Subject) -> Action:

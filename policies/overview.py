@@ -15,7 +15,7 @@ from policies.value import Value
 
 CHAINED = b.WaitsForCard | b.BuiltOn
 """These only point at other work, which has reasons of its own."""
-AGENTS_TURN = b.AgentAtWork | b.WaitsForSlot
+AGENTS_TURN = b.AgentAtWork | b.WaitsForSlot | b.UnderReview
 DEEPEST_INDENT = 12
 
 

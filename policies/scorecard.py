@@ -31,6 +31,8 @@ class Ended(NamedTuple):
     evidence: str = ""
     repaired: tuple[str, ...] = ()
     """The red checks that it was started for."""
+    by_model: bool = True
+    """A plain command that fails has done its job."""
 
 
 class Spell(NamedTuple):
@@ -116,7 +118,7 @@ def score(period: Period) -> Scorecard:
         tuple(efforts),
         sum(waits),
         queue,
-        tuple(_grades(period, total, queue, waits)),
+        tuple(_grades(period, queue, waits)),
         _recurring(period),
     )
 
@@ -187,9 +189,7 @@ def _queue(period: Period) -> QueueFigures:
     )
 
 
-def _grades(
-    period: Period, total: Effort, queue: QueueFigures, waits: list[float]
-) -> Iterator[Grade]:
+def _grades(period: Period, queue: QueueFigures, waits: list[float]) -> Iterator[Grade]:
     def grade(
         name: str, value: float | None, unit: str, limit: float, cases: int, advice: str
     ) -> Grade:
@@ -200,10 +200,11 @@ def _grades(
         return grade(name, _share(part, whole), "share", limit, whole, advice)
 
     advice = "See the recurring failures, and `cardcrew logs`."
-    yield share("Sessions that fail", total.failed, total.sessions, 0.1, advice)
+    agents = _effort("", [each for each in period.sessions if each.by_model])
+    yield share("Sessions that fail", agents.failed, agents.sessions, 0.1, advice)
     repairs = sum(bool(each.repaired) for each in period.sessions)
     advice = "Name the checks to run before a commit in `agent.instructions`."
-    yield share("Sessions spent on red checks", repairs, total.sessions, 0.2, advice)
+    yield share("Sessions spent on red checks", repairs, agents.sessions, 0.2, advice)
     advice = "Begin the day with `cardcrew why`, and review the bottom of a chain first."
     median = percentile([hours * 3600 for hours in waits], 0.5)
     yield grade("Wait for people, median", median, "seconds", 86_400, len(waits), advice)

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from policies.actions import actions
 from policies.briefing import brief
 from policies.cards import Card, Dependency
-from policies.holds import Hold, Reason, Scope
+from policies.holds import Hold, Reason
 from policies.jobs.alerts import AlertFacts
 from policies.jobs.work import Work
 from policies.overview import Subject, Survey, items
@@ -22,6 +22,11 @@ from runner.store.reading import MERGED, OPENED, SURVEY
 from runner.store.tables import HistoryRow
 
 _JSON = TypeAdapter(Survey)
+_ABOUT_THE_CODE = {
+    *(Reason.RED_BASE, Reason.FAILING_ALIKE, Reason.UNTESTED_BASE, Reason.BASE_FAILS_ALONE),
+    *(Reason.CI_SILENT, Reason.CANNOT_LAND, Reason.OVERRIDE),
+}
+"""The others are about this host or the model's account, and no client's business."""
 
 
 class Surveyor:
@@ -42,11 +47,11 @@ class Surveyor:
             survey = Survey(tuple(in_order), holds)
             if survey != self._recorded:
                 seen.put(db, SURVEY, _JSON.dump_json(survey).decode())
-                db.add_all(self._history(earlier, now))
+                db.add_all(self._history(earlier, subjects, now))
         self._recorded = survey
         findings = health.checkup.validate_json(checkup).findings if checkup else ()
         if not self._project.settings.board.host_alerts:
-            holds, findings = tuple(h for h in holds if _is_about_the_code(h)), ()
+            holds, findings = tuple(h for h in holds if h.reason in _ABOUT_THE_CODE), ()
         found = items(survey.subjects, waits)
         alerts = [hold for hold in holds if hold.deserves_alert(now)]
         briefing = brief(found, actions(found, holds, now), alerts, findings, now)
@@ -55,14 +60,16 @@ class Surveyor:
     def _is_read(self, thread: Thread) -> bool:
         return thread.id in (self._world.cards if thread.kind == "card" else self._world.pulls)
 
-    def _history(self, earlier: dict[Thread, Subject], now: datetime) -> Iterator[HistoryRow]:
+    def _history(
+        self, earlier: dict[Thread, Subject], current: dict[Thread, Subject], now: datetime
+    ) -> Iterator[HistoryRow]:
+        """Of the pull requests that a job owns, and so not of the queue's batches."""
         for pull in (facts.pull for facts in self._world.pulls.values() if facts):
-            thread, own = Thread("pull", pull.id), self._world.trust.me in pull.authors
-            if known := earlier.get(thread):
-                if pull.state is PullState.MERGED:
-                    yield HistoryRow(at=now, job=known.job, what=MERGED, detail=pull.id)
-            elif pull.state is PullState.OPEN and own:
-                yield HistoryRow(at=now, job=str(thread), what=OPENED, detail=pull.id)
+            before, after = (each.get(Thread("pull", pull.id)) for each in (earlier, current))
+            if before and before.job and pull.state is PullState.MERGED:
+                yield HistoryRow(at=now, job=before.job, what=MERGED, detail=pull.id)
+            elif after and after.job and not before and self._world.trust.me in pull.authors:
+                yield HistoryRow(at=now, job=after.job, what=OPENED, detail=pull.id)
 
     def _subjects(self) -> Iterator[Subject]:
         """A dependency comes before its own reading, which says more and so replaces it."""
@@ -111,11 +118,6 @@ class Surveyor:
             pushed=facts.head_since,
             authors_turn=pull.head in objected and self._world.trust.me not in pull.authors,
         )
-
-
-def _is_about_the_code(hold: Hold) -> bool:
-    """And not about this host or the model's account, which are no client's business."""
-    return hold.scope in (Scope.REPAIRS, Scope.MERGING) and hold.reason is not Reason.DNS_DOWN
 
 
 def _open_dependencies(card: Card) -> Iterator[Dependency]:

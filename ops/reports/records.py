@@ -16,6 +16,7 @@ from policies.health.disk import DiskSample
 from policies.history import Happening
 from policies.overview import AGENTS_TURN, CHAINED
 from policies.scorecard import Ended, Period, Spell
+from policies.sessions import RunCommand
 from runner.store import health
 from runner.store.reading import MERGED, OPENED, WAITED
 
@@ -74,8 +75,8 @@ def ended(db: sqlite3.Connection, start: datetime) -> Iterator[Ended]:
             task, at = json.loads(task), moment(end)
             seconds = (at - moment(began or end)).total_seconds()
             checks = tuple(check["name"] for check in task.get("checks", ()))
-            kind = words.kind(task["tag"])
-            yield Ended(job, kind, at, seconds, cost, cause or "", evidence or "", checks)
+            kind, by_model = words.kind(task["tag"]), task["tag"] != RunCommand.__name__
+            yield Ended(job, kind, at, seconds, cost, cause or "", evidence or "", checks, by_model)
 
 
 def period(snapshot: Snapshot, length: int) -> Period:

@@ -28,7 +28,7 @@ def report(config: Path, days: int, as_json: bool) -> None:
         terminal.print_json({"days": days, "projects": projects, "problems": problems})
         return
     parts = (part for snapshot, card in cards for part in _project(snapshot, card, days))
-    terminal.console().print(Group(*map(terminal.problem, problems), *parts))
+    terminal.show(*map(terminal.problem, problems), *parts)
 
 
 def _project(snapshot: Snapshot, card: Scorecard, days: int) -> Iterator[RenderableType]:

@@ -139,16 +139,16 @@ class Snapshot:
 
     @property
     def queue(self) -> list[Item]:
-        """The approved pull requests that wait for no person, nor for other work."""
-
-        def place(item: Item) -> tuple[int, bool]:
-            blockers = [wait.blocker for wait in item.waits]
-            places = (getattr(each, "place", len(self.items)) for each in blockers)
-            return min(places, default=0), any(each.on is b.Party.WORKER for each in blockers)
-
-        approved = (item for item in self.items if item.stage is Stage.APPROVED)
-        ready = (i for i in approved if all(w.blocker.on is not b.Party.PERSON for w in i.waits))
-        return sorted(ready, key=place)
+        """In order. Then the approved pull requests that only CI or a hold keeps out of it."""
+        places = {
+            item: wait.blocker.place
+            for item in self.items
+            for wait in item.waits
+            if isinstance(wait.blocker, b.InQueue)
+        }
+        approved = (i for i in self.items if i.stage is Stage.APPROVED and i not in places)
+        outside = [item for item in approved if all(map(_passes_by_itself, item.waits))]
+        return sorted(places, key=lambda item: places[item]) + outside
 
     def url(self, action: Action) -> str:
         url = words.address(action.subject.url) if action.subject else ""
@@ -183,6 +183,12 @@ class Snapshot:
 
     def as_json(self) -> dict[str, Any]:
         return {"project": self.name, "worker": self.state, "as_of": self.as_of}
+
+
+def _passes_by_itself(wait: Wait) -> bool:
+    if isinstance(wait.blocker, b.RedCheck):
+        return False
+    return wait.blocker.on is b.Party.CI or isinstance(wait.blocker, b.OnHold)
 
 
 def job_ref(job: str) -> str:

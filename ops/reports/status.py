@@ -28,7 +28,7 @@ def status(config: Path, once: bool, as_json: bool) -> None:
     if as_json:
         terminal.print_json({"projects": [_json(each) for each in all], "problems": problems})
     elif once or not console.is_terminal:
-        console.print(_screen(all, problems))
+        terminal.show(_screen(all, problems))
     else:
         live = Live(_screen(all, problems), console=console, auto_refresh=False)
         with suppress(KeyboardInterrupt), live:

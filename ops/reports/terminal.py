@@ -15,12 +15,20 @@ from ops.reports import words
 from ops.reports.snapshot import Snapshot
 from policies.overview import Subject
 
-PIPED_WIDTH = 160
+PIPED_WIDTH = 10_000
+"""So that no sentence is broken, and grep finds it."""
 
 
 def console() -> Console:
     width = None if sys.stdout.isatty() else PIPED_WIDTH
     return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def show(*parts: RenderableType) -> None:
+    screen = console()
+    with screen.capture() as captured:
+        screen.print(Group(*parts))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()).rstrip())
 
 
 def fields(value: object) -> dict[str, object]:

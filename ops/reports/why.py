@@ -49,20 +49,19 @@ def why(config: Path, card: str | None, as_json: bool) -> None:
             }
         )
         return
-    console, several = terminal.console(), len(all) > 1
+    several = len(all) > 1
     warnings = [terminal.freshness(each) for each in all if not each.running]
-    if warnings := warnings + [terminal.problem(each) for each in problems]:
-        console.print(Group(*warnings, ""))
+    warnings += map(terminal.problem, problems)
+    opening: RenderableType = do_next(next, several)
     if card is not None and not parts:
         unknown = ref(card.removeprefix("#"))
-        console.print(
-            text(f"{unknown} is not in the worker's care: it is finished, or not in Ai.\n")
-        )
-    else:
-        console.print(do_next(next, several))
-    for part in parts:
-        console.print(Group(*_project(part, f" in {part.snapshot.name}" if several else "")))
-    console.print(Group(*(terminal.freshness(each) for each in all if each.running)))
+        opening = text(f"{unknown} is not in the worker's care: it is finished, or not in Ai.\n")
+    terminal.show(
+        Group(*warnings, "") if warnings else Group(),
+        opening,
+        *(each for part in parts for each in _project(part, several)),
+        *(terminal.freshness(each) for each in all if each.running),
+    )
 
 
 def do_next(next: list[tuple[Snapshot, Action]], several: bool, terse: bool = False) -> Group:
@@ -84,8 +83,9 @@ def do_next(next: list[tuple[Snapshot, Action]], several: bool, terse: bool = Fa
     return section("Do next", listed if rows else text("Nothing waits for a person.", "green"))
 
 
-def _project(part: Part, where: str) -> Iterator[RenderableType]:
+def _project(part: Part, several: bool) -> Iterator[RenderableType]:
     snapshot, items = part
+    where = f" in {snapshot.name}" if several else ""
     yield section(f"Holds{where}", *(text(words.plain(hold)) for hold in snapshot.holds))
     links = list(chains(below(items)))
     tree = (

@@ -19,7 +19,7 @@ MEANINGS = {
     "actions": "What people should do next.",
     "oldest_action_seconds": "The longest that one of those has waited.",
     "waiting": "Cards and pull requests that wait, by whom they wait on.",
-    "queue_length": "Approved pull requests that wait for no person.",
+    "queue_length": "Pull requests in the queue, or approved and waiting only for CI or a hold.",
     "sessions": "Sessions that have not ended.",
     "holds": "Holds, by reason.",
     "health": "Each check of the host: 0 is fine, 1 a warning, 2 a problem.",

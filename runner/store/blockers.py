@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
-from policies.blockers import Blocker
+from policies.blockers import Blocker, InQueue, NeedsApproval, UnderReview
 from policies.overview import Wait, thread_named
 from policies.threads import Thread
 from runner.store.reading import WAITED
@@ -18,18 +18,31 @@ OUTBOX = "outbox "
 def declare(
     db: Session, owner: str, blockers: Mapping[Thread, tuple[Blocker, ...]], now: datetime
 ) -> list[BlockerRow]:
-    """These are the owner's blockers now. One that stays keeps its date. Returns the new ones."""
-    new = dict.fromkeys((str(thread), each) for thread, all in blockers.items() for each in all)
+    """These are the owner's blockers now. One that stays keeps its date. Returns the news."""
+    new = {
+        _identity(str(thread), each): BlockerRow(
+            owner=owner, subject=str(thread), blocker=each, since=now
+        )
+        for thread, all in blockers.items()
+        for each in all
+    }
+    changed = []
     for row in db.exec(select(BlockerRow).where(BlockerRow.owner == owner)).all():
-        if (row.subject, row.blocker) in new:
-            del new[row.subject, row.blocker]
-        else:
+        if (same := new.pop(_identity(row.subject, row.blocker), None)) is None:
             db.delete(row)
             detail = f"{row.subject} {type(row.blocker).__name__} {row.since.isoformat()}"
             db.add(HistoryRow(at=now, job=owner, what=WAITED, detail=detail))
-    rows = [BlockerRow(owner=owner, subject=on, blocker=each, since=now) for on, each in new]
-    db.add_all(rows)
-    return rows
+        elif same.blocker != row.blocker:
+            row.blocker = same.blocker
+            changed.append(row)
+    db.add_all(new.values())
+    return [*changed, *new.values()]
+
+
+def _identity(subject: str, blocker: Blocker) -> tuple[str, object]:
+    """Moving up in the queue, say, is still the same wait."""
+    progresses = isinstance(blocker, InQueue | UnderReview | NeedsApproval)
+    return subject, type(blocker) if progresses else blocker
 
 
 def lanes_stuck_since(db: Session, moment: datetime) -> set[str]:

@@ -70,6 +70,7 @@ def test_seven_approved_pull_requests_behind_one_stale_re_review(story):
     assert len(story.alerts()) == 1
     (report,) = run(story, "report", "--json")["projects"]
     assert (report["pulls_opened"], report["pulls_merged"]) == (8, 1)
+    assert report["queue"]["landed"] == 1
     assert [(e["kind"], e["sessions"]) for e in report["by_kind"]] == [
         ("build", 8),
         ("reply or review", 1),

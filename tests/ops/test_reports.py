@@ -15,7 +15,10 @@ from ops.reports.transcript import Kind, steps
 from policies import blockers as b
 from policies import history as h
 from policies import sessions as s
+from policies.threads import Thread
 from runner.health.pulse import PULSE
+from runner.store import blockers
+from runner.store.database import Store
 from runner.store.reading import MERGED, OPENED
 from tests.rigs.recorded import CARDCREW, DONE, ENV, TOKEN, Recorded, cardcrew, ran, said
 from tests.rigs.values import check
@@ -69,8 +72,23 @@ def test_every_report_works_without_the_worker_says_so_and_changes_nothing(shop)
         os.utime(shop.folders.root / PULSE, (0, shop.ago(49).timestamp()))
         (project,) = cardcrew(shop.config, "status", "--json")["projects"]
     assert project["worker"] == "stuck"
-    assert [each["pull"] for each in project["queue"]] == ["64", "66"]
+    assert [each["pull"] for each in project["queue"]] == ["66", "64"]
     assert project["sessions"][0]["latest"] == "$ pytest -q tests/test_login.py"
+
+
+def test_moving_up_in_the_queue_is_the_same_wait_and_why_names_what_would_allow_batches(shop):
+    shop.pull(2, "Ready")
+    shop.save()
+    with closing(Store(shop.folders.database)) as store:
+        for place in (3, 2):
+            queued = b.InQueue(place, shop.now, obstacle="Turn on `allow_manual_merge`.")
+            with store.transaction() as db:
+                blockers.declare(db, "queue", {Thread("pull", "2"): (queued,)}, shop.ago(place))
+
+    shown = cardcrew(shop.config, "why")
+
+    assert "3 hours  It is number 2 in the queue" in shown
+    assert "Turn on allow_manual_merge." in shown
 
 
 def test_fleet_is_one_list_and_a_broken_project_hides_no_other(shop, tmp_path):

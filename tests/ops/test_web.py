@@ -51,7 +51,7 @@ def test_page_shows_a_fleet_in_light_and_dark_and_on_a_phone(browser, shop, tmp_
             expect(first).to_contain_text(text)
         assert first.get_by_role("link").get_attribute("href") == f"{shop.url}/pulls/41"
         expect(page.locator("main .notice")).to_contain_text("other The worker is stopped.")
-        expect(page.locator("#queue .ref")).to_have_text(["#64", "#66"])
+        expect(page.locator("#queue .ref")).to_have_text(["#66", "#64"])
         expect(page.locator("#chains circle")).to_have_count(8)
         expect(page.locator("#chains path")).to_have_count(8)
         expect(page.locator("#throughput h2 b")).to_have_text("20")

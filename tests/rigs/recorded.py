@@ -163,7 +163,7 @@ class Recorded:
                 for phase in ("queued", "claiming", "working", "publishing", "leaving", "resting"):
                     self.happened(hours, phase)
             self.happened(hours, OPENED, pull)
-            for blocker in ("NoChecks", "PendingCheck", "NeedsApproval", "BehindBase"):
+            for blocker in ("NoChecks", "PendingCheck", "NeedsApproval", "InQueue"):
                 self.waited(f"pull-{pull}", blocker, hours, hours - dice.uniform(0, 5))
             self.happened(hours - 5, h.Enqueued(pull))
             self.happened(
@@ -203,8 +203,9 @@ class Recorded:
             self.pull(id, title, hours=4 * 24, needs=needs)
         self.card(58, "Import bank statements", b.AwaitsAnswer(), hours=27)
         self.pull(62, "Search clients by tax number", b.NeedsApproval(), hours=3)
+        first = b.InQueue(1, self.ago(-0.1), "67", tested=True)
+        self.pull(66, "Fix the date picker on phones", first, hours=0.05)
         self.pull(64, "Paginate the audit log", b.PendingCheck("browser tests"), hours=0.1)
-        self.pull(66, "Fix the date picker on phones", b.QueuedBehind("64"), hours=0.05)
         self.card(70, "Two-factor sign-in")
         self.session("card-70.1", "Two-factor sign-in", engine="claude")
         failing = "F..\nFAILED tests/test_login.py::test_recovery_code\n1 failed, 41 passed"
