@@ -1,4 +1,4 @@
-"""From a wanted session to its first model request, in a large repository.
+"""From a wanted session to its first model request, with and without a cached checkout.
 
 Everything is real but the model. The base branch gets a new commit before each round.
 """
@@ -17,9 +17,9 @@ from runner.images import builder
 from tests.rigs.agent import answer
 from tests.rigs.environments import settled, use_environment
 from tests.rigs.sessions import supervised
-from tests.rigs.story import Story, Town, docker_settings
+from tests.rigs.story import Story, Town, docker_settings, lxd_settings
 
-TARGET_SECONDS = 1.5
+TARGETS = {"docker": 1.5, "lxd": 3}
 _FILL = """python3 -c '
 import os
 for n in range({files}):
@@ -56,19 +56,21 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--files", type=int, default=5000)
     parser.add_argument("--lines", type=int, default=500, help="in each file")
+    parser.add_argument("--backend", choices=TARGETS, default="docker")
     options = parser.parse_args()
-    if (docker := docker_settings()) is None:
-        parser.error("set CARDCREW_TEST_DOCKER")
+    if (engine := lxd_settings() if options.backend == "lxd" else docker_settings()) is None:
+        parser.error(f"set CARDCREW_TEST_{options.backend.upper()}")
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     with (
         tempfile.TemporaryDirectory() as folder,
         Town(Path(folder), tools.install()) as town,
         Story(town, Path(folder) / "story") as story,
     ):
-        use_environment(story, docker)
+        use_environment(story, engine)
         story.git(_FILL.format(**vars(options)))
         story.agent.does(answer())
-        print(f"{options.files} files on Docker; the target for 5000 is {TARGET_SECONDS} s")
+        target = TARGETS[options.backend]
+        print(f"{options.files} files on {options.backend}; the target for 5000 is {target} s")
         usual, builder.MANY_FILES = builder.MANY_FILES, 10**9
         print("plain image: ", asyncio.run(measure(story, options.rounds)))
         builder.MANY_FILES = usual

@@ -1,4 +1,4 @@
-"""`setup`, `start` and `cardcrew open`, with the real worker on Docker."""
+"""`setup`, `start` and `cardcrew open`, with the real worker."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from policies.threads import Thread
 from runner.store.database import Store
 from runner.store.jobs import Jobs
 from tests.rigs.agent import COMMIT, PULL_REQUEST, QUESTION, commit
-from tests.rigs.environments import get, images, use_environment, use_internet
+from tests.rigs.environments import get, images, remove_images, use_environment, use_internet
 
 TOKEN = "the-private-package-token"
 SETUP = f"""
@@ -66,7 +66,8 @@ def test_setup_runs_once_and_follows_the_lock_file(story, docker):
     assert "forge: refused" in log
     assert "registry.test/[PACKAGE_TOKEN]" in log
     (old,) = images(story)
-    assert TOKEN not in str(story.docker.inspect_image(old)) + str(story.docker.history(old))
+    if story.settings["container"]["backend"] == "docker":
+        assert TOKEN not in str([story.docker.inspect_image(old), story.docker.history(old)])
     (refusal,) = story.alerts()
     assert 'allow_hosts = ["other.test"]' in refusal
 
@@ -101,8 +102,11 @@ def test_setup_runs_once_and_follows_the_lock_file(story, docker):
     assert TOKEN not in story.worker.log
 
 
-def test_nothing_accumulates(story, docker):
-    use_environment(story, docker, setup="echo installed >vendor", start="sleep 600 &")
+@pytest.mark.parametrize("backend", ["docker", "lxd"])
+def test_nothing_accumulates(request, story, backend):
+    engine = request.getfixturevalue(backend)
+    use_environment(story, engine, setup="echo installed >vendor", start="sleep 600 &")
+    story.agent.does(commit("cp vendor $(git branch --show-current | tr / -)"), PULL_REQUEST)
     story.start(agent={"parallel": 3})
 
     def finish(count):
@@ -223,7 +227,7 @@ def test_a_person_tries_a_change_with_or_without_a_worker(story, docker):
     assert alone.leave('echo "$(cat vendor)-$(id -u)"; exit 7') == 7
     assert "installed-1000" in alone.said
 
-    story.docker.remove_image(*images(story))
+    remove_images(story)
     story.git("echo own >index.html; git add -A; git commit -qm Own; git push origin HEAD:own")
     own = story.bob.call("POST", "/pulls", head="own", base="main", title="Bob's")["number"]
     without_image = Visit(story, own)

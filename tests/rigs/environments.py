@@ -1,5 +1,6 @@
-"""Projects with a `setup` or a `start`, on Docker."""
+"""Projects with a `setup` or a `start`."""
 
+import asyncio
 import os
 
 from tests.rigs.website import Website
@@ -15,23 +16,36 @@ socket.getaddrinfo = getaddrinfo
 """
 
 
-def use_environment(story, docker, **container):
-    def remove_images():
-        for image in images(story):
-            story.docker.remove_image(image, force=True)
-
-    story.use_docker(docker)
-    story.callback(remove_images)
-    story.callback(
-        lambda: [story.docker.remove_container(c, force=True) for c in story.containers()]
-    )
-    story.callback(story.worker.stop)
+def use_environment(story, engine, **container):
+    """`engine` is the fixture `docker` or `lxd`."""
+    if engine[0].startswith("unix://"):
+        story.use_docker(engine)
+        story.callback(_clear_docker, story)
+    else:
+        story.use_lxd(engine)
     story.settings["container"].update(container)
 
 
 def images(story):
+    if story.settings["container"]["backend"] == "lxd":
+        return sorted(key for lxd in story._on_lxd() for key in asyncio.run(lxd.images()))
     labels = [f"cardcrew.project={path.name}" for path in story.worker.state.glob("projects/*")]
     return story.docker.images(filters={"label": labels}, quiet=True) if labels else []
+
+
+def remove_images(story):
+    for image in images(story):
+        if story.settings["container"]["backend"] == "lxd":
+            asyncio.run(story._on_lxd()[0].remove_image(image))
+        else:
+            story.docker.remove_image(image, force=True)
+
+
+def _clear_docker(story):
+    story.worker.stop()
+    for container in story.containers():
+        story.docker.remove_container(container, force=True)
+    remove_images(story)
 
 
 def use_internet(story):
