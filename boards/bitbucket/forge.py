@@ -1,5 +1,6 @@
 """A Bitbucket Cloud repository as a forge."""
 
+import time
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
@@ -13,11 +14,13 @@ from boards.bitbucket.text import bears, marked, outgoing
 from boards.bitbucket.threads import BitbucketThreads, summary
 from boards.http import Json
 from boards.protocols import Remote
-from policies.errors import Denied, Missing, Refused
+from policies.branches import BRANCHES
+from policies.errors import Denied, Missing, Refused, Unavailable
 from policies.pulls import Abilities, Base, Check, Label, Merged, MergeMethod, PullRequest
 from policies.writes import Done, OpenPull, RequestReview, Stamp
 
 RECENT_MERGES = 5
+NOTICING_SECONDS = 120
 
 _BLIND = (
     "The bot cannot see the branch restrictions, which a push might bypass. To let it merge, set "
@@ -38,7 +41,7 @@ class BitbucketForge:
         self._list = f"{api.repo}/pullrequests"
         self._sees_restrictions = True
         self._merged: dict[int, Merged] = {}
-        self._branches: dict[str, str] = {}
+        self._unnoticed: dict[str, float] = {}
 
     async def remote(self) -> Remote:
         url = f"{self.api.address.repo_url}.git"
@@ -55,7 +58,7 @@ class BitbucketForge:
             obstacle = restrictions.obstacle(rules, await self._base_name(), await self.people.me())
         # Only a merge commit has a pull request shown as merged.
         pushes = frozenset(() if obstacle else {MergeMethod.MERGE})
-        return Abilities(pushes=pushes, obstacle=obstacle, labels=False)
+        return Abilities(pushes=pushes, obstacle=obstacle, labels=False, attachments=False)
 
     async def base(self) -> Base:
         name = await self._base_name()
@@ -69,16 +72,14 @@ class BitbucketForge:
         return Base(name, branch["target"]["hash"], restrictions.approvals(rules or []))
 
     async def pull(self, pull: str) -> PullRequest:
-        found = await self._pulls.read(pull)
-        self._branches[pull] = found.branch
-        return found
+        return await self._pulls.read(pull)
 
     async def labelled(self) -> frozenset[str]:
         return frozenset()
 
     def pull_ref(self, pull: str) -> str:
-        """There is none but the branch."""
-        return f"refs/heads/{self._branches[pull]}"
+        """Bitbucket Cloud keeps no such ref."""
+        return f"refs/pull-requests/{pull}/from"
 
     def compare_url(self, commit: str, branch: str) -> str:
         return f"{self.api.address.repo_url}/branches/compare/{quote(branch)}%0D{commit}#diff"
@@ -110,7 +111,8 @@ class BitbucketForge:
             "source": {"branch": {"name": branch}},
             "destination": {"branch": {"name": await self._base_name()}},
         }
-        if reviewers := await self._default_reviewers():
+        # The queue's own pull requests are only there for CI.
+        if not branch.startswith(BRANCHES) and (reviewers := await self._default_reviewers()):
             with suppress(Refused):  # One of them who has left spoils the whole list.
                 asking = body | {"reviewers": reviewers}
                 return _receipt(await self.api.write("POST", self._list, asking))
@@ -140,6 +142,13 @@ class BitbucketForge:
 
     async def mark_merged(self, pull: str, commit: str) -> None:
         """Bitbucket does so by itself, a moment after the base has come to hold the head."""
+        if (await self.api.get(self.api.pull(pull)))["state"] == "OPEN":
+            what = f"Bitbucket has not noticed that #{pull} is merged."
+            waited = time.monotonic() - self._unnoticed.setdefault(pull, time.monotonic())
+            if waited < NOTICING_SECONDS:
+                raise Unavailable(what, retry_after=1 + waited)
+            raise Refused(what)
+        self._unnoticed.pop(pull, None)
 
     async def find(self, write: OpenPull | RequestReview, stamp: Stamp) -> Done | None:
         # Asking for a review twice is asking once.

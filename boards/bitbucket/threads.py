@@ -12,7 +12,7 @@ from boards.http import Json
 from boards.protocols import Pace
 from policies.errors import Refused
 from policies.mentions import mentions
-from policies.threads import Anchor, Attachment, Changes, Form, Message, Thread
+from policies.threads import WHOLE_CHANGE, Anchor, Attachment, Changes, Form, Message, Thread
 from policies.trust import Access
 from policies.writes import Attach, Comment, Done, Stamp
 
@@ -73,7 +73,9 @@ class BitbucketThreads:
         raise Refused("Bitbucket's API does not give out images that were pasted into a comment.")
 
     async def comment(self, thread: Thread, text: str, key: str, anchor: Anchor | None) -> Done:
-        body = self._body(text, key) | (await self._place(thread, anchor) if anchor else {})
+        body = self._body(text, key)
+        if anchor and anchor != WHOLE_CHANGE:
+            body |= await self._place(thread, anchor)
         return _receipt(await self._api.write("POST", self._path(thread), body))
 
     async def keep_comment(self, thread: Thread, text: str, key: str) -> None:

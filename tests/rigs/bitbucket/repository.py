@@ -124,17 +124,25 @@ class Repository:
         ]
 
     def notice_pushes(self, who):
-        """A pull request follows its branch, and is merged once its base holds its head."""
+        """A pull request follows its branch."""
         tips = self.branches()
-        for pull in [pull for pull in self.pulls.values() if pull.state == "OPEN"]:
-            tip = tips[pull.base]
+        for pull in self._open_pulls():
             if tips.get(pull.branch, pull.head) != pull.head:
-                pull.head, pull.floor = tips[pull.branch], tip
+                pull.head, pull.floor = tips[pull.branch], tips[pull.base]
                 self.update(pull, who)
-            elif tip != pull.floor and self.git("merge-base", pull.head, tip) == pull.head:
+
+    def notice_merges(self, who):
+        """A pull request is merged once its base holds its branch."""
+        tips = self.branches()
+        for pull in self._open_pulls():
+            tip, head = tips[pull.base], tips.get(pull.branch)
+            if head and tip != pull.floor and self.git("merge-base", head, tip) == head:
                 after = self.git("rev-list", "--ancestry-path", "--merges", f"{pull.head}..{tip}")
                 pull.merge_commit = (after.split() or [pull.head])[-1]
                 self.close(pull, "MERGED", who)
+
+    def _open_pulls(self):
+        return [pull for pull in self.pulls.values() if pull.state == "OPEN"]
 
     def close(self, pull, state, who):
         pull.state, pull.closed_by = state, who

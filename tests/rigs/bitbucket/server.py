@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import threading
+import time
 from contextlib import ExitStack
 from email.utils import format_datetime
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -17,6 +18,8 @@ from tests.rigs.specs import Spec, allow_extra_keys
 
 API = f"{STAND_IN}/2.0"
 REPO = "acme/shop"
+NOTICING_SECONDS = 0.7
+"""From a push to main until the pull requests in it show as merged."""
 ALLOWANCE = 1000
 """Requests for each account. The stand-in never lives for an hour."""
 
@@ -53,7 +56,7 @@ class Bitbucket(ExitStack):
         self._server.meddle, self._storage.meddle = self._answer, self._stored
         self.url = self._server.url + STAND_IN
         self.repo = Repository(folder / f"{REPO}.git", self.url, REPO)
-        self._root, self._logs = folder, []
+        self._root, self._logs, self._landings = folder, [], []
         self.accounts = [
             Account("ann", "admin"),
             Account("bob", "write"),
@@ -78,6 +81,8 @@ class Bitbucket(ExitStack):
         if meddled := self.meddle(call):
             return meddled
         with self._lock:
+            while self._landings and self._landings[0][0] < time.monotonic():
+                self.repo.notice_merges(self._landings.pop(0)[1])
             status, headers, content = (self._api if call.path.startswith(API) else self._git)(call)
             return status, [*headers, ("Date", format_datetime(self.repo.now(), True))], content
 
@@ -159,6 +164,8 @@ class Bitbucket(ExitStack):
         )
         if pushing and call.method == "POST":
             self.repo.notice_pushes(who)
+            if b" refs/heads/main" in call.body[:200]:
+                self._landings.append((time.monotonic() + NOTICING_SECONDS, who))
         head, _, content = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return int(headers.pop("Status", "200")[:3]), list(headers.items()), content
