@@ -15,9 +15,7 @@ OWN = "project"
 
 
 class Holds:
-    def __init__(
-        self, project: Store, host: Store, engines: Sequence[Engine], name: str = ""
-    ) -> None:
+    def __init__(self, project: Store, host: Store, engines: Sequence[Engine], name: str) -> None:
         self._project, self._host, self._name = project, host, name
         self._accounts = {engine.name: engine.account for engine in engines}
         self._own = self._read(project, OWN)  # No one else writes these.
