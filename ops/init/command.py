@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from boards.guide import Guide
+from ops import logs
 from ops.doctor.printing import plain, show
 from ops.init import credentials, draft, stacks
 from ops.init.containers import backend_settings
@@ -53,6 +54,7 @@ def init(config: Path, wishes: Wishes) -> int:
     elif not config.parent.is_dir():
         raise SetupError(f"There is no folder {config.parent}. Make it, or pass --config FILE.")
     environment = credentials.gather(config, settings, wishes.may_ask)
+    logs.configure(environment.secrets)
 
     return asyncio.run(_prepare(config, settings, environment, location, wishes))
 
@@ -61,7 +63,7 @@ def _location(wishes: Wishes) -> Location:
     try:
         url = web_address(wishes.url)
     except ValueError as error:
-        raise SetupError(f"The address {error}.") from None
+        raise SetupError(f"URL {error}.") from None
     location = locate(url, wishes.repo)
     if location.repo_url is None and (location.hosted or "/-/" in url):
         if not wishes.may_ask:

@@ -1,5 +1,6 @@
 """Each service's part in `init` and `doctor`."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +17,12 @@ from ops.wiring.services import BoardAddress, RepoAddress, addresses, jira_board
 from policies.errors import SetupError
 from runner.environment import Environment
 from runner.settings.file import Settings
+
+_TAB = re.compile(
+    r"(//.+?/[^/]+/[^/]+)/(projects|settings|actions|commits?|branches|releases|tags|wiki|activity)"
+    r"([/?#].*)?$"
+)
+"""A repository's pages, beside those that `repo.url` may name."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +49,12 @@ def locate(url: str, repo_url: str | None) -> Location:
     with suppress(ValueError):
         if gitea.parse(url, None).board_owner:
             return Location(url, repo_url)
-    if "/-/projects/" in url:
+    if re.search(r"/-/projects/\d", url):
         return Location(url, repo_url)
+    if "/-/" in url:
+        raise SetupError("Open one of the organisation's boards, and copy that address.")
     try:
-        repo = gitea.parse_repo(url.partition("?")[0].rstrip("/").removesuffix("/projects"))
+        repo = gitea.parse_repo(_TAB.sub(r"\1", url))
     except ValueError:
         raise SetupError(
             f"{url} is no board and no repository. Open one, and copy its address."

@@ -35,6 +35,12 @@ class DiskSample(Value):
     """Zero where the filesystem has no fixed number."""
 
 
+class Largest(Value):
+    entries: tuple[tuple[str, int], ...] = ()
+    """Paths and their sizes."""
+    complete: bool = True
+
+
 def limit(sample: DiskSample, min_free: int | None) -> int:
     return min_free or min(MIN_FREE, int(sample.total * MIN_SHARE))
 
@@ -44,9 +50,9 @@ def judge(
     earlier: Iterable[DiskSample],
     min_free: int | None,
     held: bool,
-    largest: Sequence[tuple[str, int]] = (),
+    largest: Largest | None = None,
 ) -> Checkup:
-    """`held`: it was low the last time. `largest` has paths and sizes."""
+    """`held`: it was low the last time."""
     margin = RECOVERY if held else 1
     space = _space(sample, earlier, limit(sample, min_free), margin, largest)
     inodes = _inodes(sample, int(min(MIN_INODES, sample.total_inodes * MIN_SHARE) * margin))
@@ -59,7 +65,7 @@ def _space(
     earlier: Iterable[DiskSample],
     least: int,
     margin: float,
-    largest: Sequence[tuple[str, int]],
+    largest: Largest | None,
 ) -> Finding:
     name, rate = f"disk {sample.path}", _filling_rate(sample, earlier)
     detail = f"{size(sample.free)} of {size(sample.total)} free"
@@ -71,8 +77,11 @@ def _space(
     else:
         left = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:.0f} days"
         detail += f", filling by {size(rate)} an hour: full in {left}."
-    if largest:
-        detail += f" Largest: {', '.join(f'{path} ({size(used)})' for path, used in largest)}."
+    if largest and largest.entries:
+        listed = ", ".join(f"{path} ({size(used)})" for path, used in largest.entries)
+        detail += f" Largest in the watched folders: {listed}."
+    if largest and not largest.complete:
+        detail += " Some folders are too large to count quickly."
     if sample.free < least * margin:
         return problem(name, f"{detail} It needs {size(least * RECOVERY)} free.")
     if sample.free < least * RECOVERY or hours < SOON_HOURS:

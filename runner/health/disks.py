@@ -8,10 +8,11 @@ from datetime import datetime
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from policies.health.disk import DiskSample
+from policies.health.disk import DiskSample, Largest
 
 SCAN_SECONDS = 3
 SHOWN = 3
+_TIMED_OUT = 124
 
 
 def by_filesystem(paths: Iterable[Path]) -> list[list[Path]]:
@@ -31,7 +32,7 @@ def sample(path: Path, now: datetime) -> DiskSample:
     return DiskSample(str(path), now, free, total, stat.f_favail, stat.f_files)
 
 
-async def largest(folders: Iterable[Path]) -> list[tuple[str, int]]:
+async def largest(folders: Iterable[Path]) -> Largest:
     """The largest entries of these folders, of those that can be counted in a few seconds."""
     roots = [str(folder) for folder in folders]
     du = ("du", "--one-file-system", "--all", "--max-depth=1", "--block-size=1", "--null", "--")
@@ -41,7 +42,8 @@ async def largest(folders: Iterable[Path]) -> list[tuple[str, int]]:
     lines = (await child.communicate())[0].decode(errors="replace").split("\0")[:-1]
     sizes = [(path, int(used)) for used, path in (line.split("\t", 1) for line in lines)]
     inside = [(path, used) for path, used in sizes if used and path not in roots]
-    return sorted(inside, key=lambda each: -each[1])[:SHOWN]
+    top = sorted(inside, key=lambda each: -each[1])[:SHOWN]
+    return Largest(tuple(top), complete=child.returncode != _TIMED_OUT)
 
 
 class Reserve:

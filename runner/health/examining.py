@@ -25,7 +25,7 @@ class Examiner:
     samples: tuple[DiskSample, ...] = ()
     thorough: bool = False
     """Look for what is largest even on a disk that has room."""
-    _largest: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    _largest: dict[str, disk.Largest] = field(default_factory=dict)
 
     async def examine(self, checks: Iterable[Check] | None, held: Sequence[Hold]) -> Checkup:
         """`checks` are CI's, if the forge can be read. `held` has the holds that stand."""
@@ -55,7 +55,7 @@ class Examiner:
             self._largest.pop(path, None)
         elif path not in self._largest:
             self._largest[path] = await disks.largest(folders)
-        checkup = disk.judge(sample, self.samples, min_free, held, self._largest.get(path, ()))
+        checkup = disk.judge(sample, self.samples, min_free, held, self._largest.get(path))
         self.samples = disk.remembered(self.samples, sample)
         return checkup
 

@@ -60,8 +60,7 @@ class Watch:
 
     async def check_if_suspect(self) -> None:
         """Before a pull request or a session is blamed for a failure, the host is looked at."""
-        pulls = filter(None, self._world.pulls.values())
-        red = {check.id for facts in pulls for check in facts.checks_that(CheckState.FAILED)}
+        red = {check.id for check in self._checks() if check.state is CheckState.FAILED}
         suspect = self._suspect or not red <= self._red
         self._suspect, self._red = False, red
         if suspect:
@@ -88,7 +87,8 @@ class Watch:
         self._mind_reserve()
         with project.host.transaction() as db:
             held = standing.holds(db, standing.EVERYONE, self._name)
-        checkup = await self._examiner.examine(self._checks(), held)
+        checks = None if self._world.outage else self._checks()
+        checkup = await self._examiner.examine(checks, held)
         pulls = filter(None, self._world.pulls.values())
         checkup = self._world.health = with_blame(checkup, earlier or self._stored, pulls)
         try:
@@ -101,10 +101,13 @@ class Watch:
             if _is_low(checkup) and not _is_low(earlier):
                 await self._prune()
 
-    def _checks(self) -> set[Check] | None:
+    def _checks(self) -> set[Check]:
         world = self._world
-        own = (check for facts in world.pulls.values() if facts for check in facts.checks)
-        return None if world.outage else {*own, *world.base_checks}
+        runs = (
+            *(f.checks for f in world.pulls.values() if f),
+            *(r.checks for r in world.tested.values()),
+        )
+        return set(world.base_checks).union(*runs)
 
     def _mind_reserve(self) -> None:
         """It needs no database, which a full disk may have stopped."""
