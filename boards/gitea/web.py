@@ -107,9 +107,9 @@ class Web:
         codes = pyotp.TOTP("".join(self._totp_secret.split()))
         # Gitea takes each code once, and also those just before and after the present one.
         with suppress(ValueError):  # It is not Base32.
-            for step in (0, 1, -1):
+            for offset in (0, codes.interval, -codes.interval):
                 await self._send("GET", "/user/two_factor")
-                form = {"passcode": codes.at(int(time.time()), step)}
+                form = {"passcode": codes.at(int(time.time()) + offset)}
                 if (await self._send("POST", "/user/two_factor", data=form)).status_code == 303:
                     return
         raise Denied(

@@ -9,7 +9,7 @@ from boards.http import Json
 from boards.jira.api import Api, login, moment
 from boards.jira.feed import LAG_SECONDS
 from boards.jira.issues import Issues, sighting
-from boards.jira.layout import ACTIVE, Layout, Options
+from boards.jira.layout import ACTIVE, Layout, Options, configuration, own_project
 from boards.jira.messages import messages
 from boards.jira.moves import Mover, moves_of
 from boards.jira.threads import JiraThreads, body_of
@@ -148,8 +148,8 @@ class JiraBoard:
         )
 
     async def project(self) -> str:
-        layout = await self.issues.layout()
-        if not (project := layout.project or min(self.issues.projects, default="")):
+        own = own_project(self.api, await configuration(self.api))
+        if not (project := own or min(self.issues.projects, default="")):
             raise Refused("The board names no project. Add &projectKey=KEY to board.url.")
         return project
 

@@ -78,8 +78,12 @@ async def read_layout(api: Api, options: Options) -> Layout:
         scope=" AND ".join([f"filter = {board['filter']['id']}", *narrower]),
         order=f"cf[{rank}]" if rank else "created",
         statuses=statuses,
-        project=api.address.project or board.get("location", {}).get("key", ""),
+        project=own_project(api, board),
     )
+
+
+def own_project(api: Api, board: Json) -> str:
+    return api.address.project or str(board.get("location", {}).get("key", ""))
 
 
 def _unordered(jql: str) -> str:

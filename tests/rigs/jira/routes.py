@@ -122,8 +122,8 @@ class Resources:
             raise Problem(410, "The requested API has been removed.")
         start = int(self.query.get("startAt", 0))
         self.query.setdefault("fields", "*navigable")
-        found, page = self._found(start, start)
-        return {"startAt": start, "maxResults": len(page), "total": len(found), "issues": page}
+        found, page = self._found(0, start)  # Every page is cut to the server's own limit.
+        return {"startAt": start, "maxResults": PAGE_SIZES[0], "total": len(found), "issues": page}
 
     @route("POST", "issue", 201)
     def create(self):
