@@ -31,7 +31,8 @@ def show(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
         writes.append(Sticky(Thread("pull", id), "status", Status(reasons)))
         label = _label(reasons, queue.by_pull[id].queued)
         writes += _labelling(facts.by_id[id].facts.pull, label) if facts.abilities.labels else ()
-    writes += _landings(queue)
+    # One that was pushed to in the last instant has landed only in part, and still waits.
+    writes += [each for each in _landings(queue) if each.thread.id not in shown]
     blockers = {Thread("pull", id): reasons for id, reasons in shown.items()}
     invited = _invite(queue, found)
     return invited + Decision(invited.state, tuple(writes), blockers=blockers)

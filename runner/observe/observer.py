@@ -122,7 +122,9 @@ class Observer:
         project, outage = self._project, self.world.outage is not None
         polled = self._schedule.take_polls(every_feed=outage)
         await self._poll(polled)
-        resyncing = [feed for feed in polled if outage or self._schedule.resync_is_due(feed)]
+        # A forge's resync that failed is still due. Forcing it would use up a ration.
+        forced = project.board.threads if outage else None
+        resyncing = [f for f in polled if f is forced or self._schedule.resync_is_due(f)]
         if project.forge.threads in resyncing:
             await self._reader.project()
         elif any(each.kind == "pull" and not self._reader.owner(each.id) for each in self._named):
