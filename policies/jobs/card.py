@@ -273,7 +273,7 @@ def _explained(decision: Decision[Work]) -> Decision[Work]:
     """A card that is passed over says why, in one comment that is kept current."""
     work = decision.state
     shown = b.WaitsForCard | b.UnreadableDependency | b.DependencyCycle | b.MovedByBot
-    reasons = tuple(
+    reasons: tuple[b.Blocker, ...] = tuple(
         each for each in decision.blockers.get(work.home, ()) if isinstance(each, shown)
     )
     if work.refusal and _is_held_by_refusal(decision):
