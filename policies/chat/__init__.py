@@ -1,0 +1,1 @@
+"""Approving and answering from a chat."""

@@ -1,0 +1,107 @@
+"""Taps and replies on their way to the inbox of the worker whose message they concern.
+
+A bot can have only one listener. Whichever worker holds its lock listens for all, and leaves
+each act in host.db. The kernel drops the lock with its process, and another worker takes over.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import NoReturn
+
+import structlog
+from filelock import FileLock, Timeout
+from sqlmodel import Session, col, select
+
+from boards.chat import Chat
+from policies.chat.talk import ChatReply, Heard, Tap, chat_job
+from policies.errors import ServiceError
+from policies.retry import AFTER_OUTAGE, Retry
+from runner import clock
+from runner.chat import routes
+from runner.project import Project
+from runner.store.tables import InboxRow
+
+log = structlog.get_logger()
+
+GLANCE = timedelta(seconds=0.2)
+"""How often a worker that does not listen looks for its taps, and tries the lock."""
+SOUND_AFTER = timedelta(minutes=1) + AFTER_OUTAGE
+
+
+class Exchange:
+    def __init__(self, project: Project, chat: Chat, step: Callable[[], bool]) -> None:
+        """`step` has the chats' jobs take their events, and tells whether any are left."""
+        self._project, self._chat, self._step = project, chat, step
+        self._own = routes.address(project)
+        self._lock = FileLock(project.folders.host / f"{chat_job(chat.name)}-{chat.bot}.lock")
+        self._bell = asyncio.Event()
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._lasting(self._listen))
+            group.create_task(self._lasting(self._deliver))
+
+    async def _lasting(self, work: Callable[[], Awaitable[NoReturn]]) -> NoReturn:
+        retry: Retry | None = None
+        while True:
+            try:
+                await work()
+            except Exception as error:
+                if retry and clock.now() - retry.until > SOUND_AFTER:
+                    retry = None
+                if retry is None or retry.reason != str(error):
+                    unexpected = not isinstance(error, ServiceError)
+                    name = self._chat.name
+                    log.warning("cannot listen", chat=name, reason=str(error), exc_info=unexpected)
+                retry = clock.after_outage(retry, error)
+                await clock.sleep(retry.until)
+
+    async def _listen(self) -> NoReturn:
+        while True:
+            with suppress(Timeout), self._lock.acquire(blocking=False):
+                try:
+                    await self._chat.listen(self._keep)
+                finally:
+                    self._bell.set()
+            await clock.sleep(clock.now() + GLANCE)
+
+    def _keep(self, act: Tap | ChatReply) -> None:
+        with self._project.host.transaction() as db:
+            owner, heard = routes.resolve(db, self._chat, Heard(act, clock.now()))
+            if owner or act.room == self._chat.room:  # Anyone can write to a bot.
+                _enter(db, self._box(owner or self._own), heard)
+        self._bell.set()
+
+    async def _deliver(self) -> NoReturn:
+        waiting = True
+        while True:
+            if self._fetch() or waiting:
+                waiting = self._step()
+            alone = self._lock.is_locked and not waiting
+            await clock.wait(self._bell, clock.now() + (timedelta(hours=1) if alone else GLANCE))
+
+    def _fetch(self) -> bool:
+        """They leave host.db only once they are in the inbox, which takes none twice."""
+        own = select(InboxRow).where(InboxRow.job == self._box(self._own))
+        with self._project.host.transaction() as host:
+            for row in (rows := host.exec(own.order_by(col(InboxRow.id))).all()):
+                assert isinstance(row.event, Heard)
+                with self._project.store.transaction() as db:
+                    _enter(db, chat_job(self._chat.name), row.event)
+                host.delete(row)
+        return bool(rows)
+
+    def _box(self, owner: str) -> str:
+        return f"{owner} {chat_job(self._chat.name)}"
+
+
+def _enter(db: Session, job: str, heard: Heard) -> None:
+    source = f"{type(heard.act).__name__} {heard.act.room} {heard.act.id}"
+    if not db.exec(
+        select(InboxRow.id).where(InboxRow.source == source, InboxRow.job == job)
+    ).first():
+        # With a digest, the row's trace stays after the event is consumed.
+        db.add(InboxRow(job=job, source=source, digest="chat", waiting=True, event=heard))
