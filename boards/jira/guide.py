@@ -151,7 +151,7 @@ class JiraGuide:
 
     async def _people(self, keys: list[str]) -> Finding:
         """Cloud shows people's ids almost nowhere, so they are listed here."""
-        issues, seen = self._board.issues, {}
+        issues, seen = self._board.issues, dict[str, str]()
         for key in keys:
             users = participants(await issues.read(key), await issues.comments(key))
             seen |= {f"{REALM}:{login(user)}": user["displayName"] for user in users}

@@ -16,7 +16,7 @@ INTERNAL = "sd.public.comment"
 def messages(api: Api, key: str, issue: Issue, comments: list[Json], me: Json) -> list[Message]:
     """Without the comments that only some people may see."""
     files = [f for f in issue.fields.get("attachment") or () if login(f.get("author")) != login(me)]
-    thread, shown, told = Thread("card", key), set(), []
+    thread, shown, told = Thread("card", key), set[str](), []
     for comment in comments:
         text = _read(comment.get("body"), me)
         shown |= text.files

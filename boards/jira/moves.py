@@ -8,7 +8,7 @@ from boards.jira.api import Api
 from boards.jira.issues import Change, Issue, Issues
 from boards.jira.layout import Layout, Options
 from policies.cards import Column
-from policies.errors import Refused
+from policies.errors import Refused, Unavailable
 
 _RESOLUTIONS = ("done", "fixed", "resolved")
 _ABANDONED = re.compile(r"won.?t|cancel|reject|declin|duplicate|invalid|obsolete|abandon", re.I)
@@ -30,8 +30,10 @@ class Mover:
         self.via = [column_key(name) for name in options.via]
 
     async def move(self, key: str, to: Column) -> None:
-        layout = await self._issues.layout()
+        layout, seen = await self._issues.layout(), self._issues.sightings.get(key)
         status = (await self._issues.read(key)).fields["status"]
+        if seen and seen.status != status["id"]:  # On the next try, the precondition sees it.
+            raise Unavailable(f"Someone has just moved {key}.")
         via = self.via
         while layout.column(status["id"]) is not to:
             via = [name for name in via if name != column_key(status["name"])]

@@ -20,6 +20,11 @@ _INLINE = re.compile(
 )
 _SPECIAL = re.compile(r"[*_{}\[\]|!^~+#]|(?<!\w)-|-(?!\w)|\?(?=\?)|(?<=^h\d)\.|(?<=^bq)\.")
 _MARKS = {"strong": "*{}*", "em": "_{}_", "strike": "-{}-", "code": "{{{{{}}}}}"}
+_LANGUAGES = frozenset(
+    {"bash", "c", "c#", "c++", "cpp", "css", "go", "groovy", "html", "java", "javascript", "js"}
+    | {"json", "lua", "perl", "php", "python", "ruby", "scala", "sh", "sql", "swift", "xml", "yaml"}
+)
+"""For one that it does not know, Jira prints an error above the code."""
 
 
 def read(markup: str, me: str) -> Text:
@@ -123,8 +128,9 @@ def _marked(node: Json) -> str:
 
 def _code_block(code: str, language: str) -> str:
     """Nothing can be escaped in one, so the other kind serves where the code would end it."""
-    if not re.search(r"\{code\b", code, re.IGNORECASE):
-        known = re.fullmatch(r"[\w+#]+", language)
-        return f"{{code:{language if known else 'none'}}}\n{code}\n{{code}}"
+    if language in _LANGUAGES and "{code" not in code.lower():
+        return f"{{code:{language}}}\n{code}\n{{code}}"
+    if "{noformat" in code.lower() and "{code" not in code.lower():
+        return f"{{code:none}}\n{code}\n{{code}}"
     code = re.sub(r"(?i)\{(?=noformat)", "{\u2060", code)
     return f"{{noformat}}\n{code}\n{{noformat}}"

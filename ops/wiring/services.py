@@ -144,4 +144,5 @@ def _bitbucket(
         environment.state_dir / "budgets",
         settings.repo.base,
         settings.poll.requests_per_hour,
+        rules_stated=settings.merge.approvals is not None,
     )

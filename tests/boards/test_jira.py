@@ -282,6 +282,17 @@ async def test_done_is_reached_with_a_resolution_and_never_by_giving_up(jira, bo
         await board.close(key)
 
 
+async def test_move_gives_way_to_one_made_since_the_card_was_read(jira, board):
+    key = jira.ann.add_card("a", column="Ai")
+    await board.card(key)
+    jira.ann.drag(key, "Backlog")
+
+    with pytest.raises(Unavailable):
+        await board.move(key, Column.IN_PROGRESS)
+
+    assert jira.ann.column_of(key) == "Backlog"
+
+
 async def test_no_route_is_refused_with_where_the_card_may_go(jira, board):
     key = jira.ann.add_card("a", column="Ai")
     jira.transitions = [Transition("7", "In Progress", "1")]
