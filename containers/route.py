@@ -8,6 +8,8 @@ GATEWAY_FOLDER = "/opt/cardcrew/gateway"
 GATEWAY_PORT = 17080
 GATEWAY_URL = f"http://127.0.0.1:{GATEWAY_PORT}"
 """Inside every container: the model's address, and the proxy's."""
+DOOR_PORT = GATEWAY_PORT + 1
+"""In a cluster, the next step on the way there."""
 CONNECTIONS = 256
 """At once, for each container. More wait their turn inside it."""
 

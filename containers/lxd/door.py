@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import structlog
 
 from containers.lxd.certificates import Identity
-from containers.route import CONNECTIONS, GATEWAY_PORT, SOCKET_NAME
+from containers.route import CONNECTIONS, DOOR_PORT, SOCKET_NAME
 from containers.streams import Connections, Stream, short_path, splice
 from policies.errors import Refused
 
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 CARD_FILE, DOOR_FILE = "/opt/cardcrew/card.pem", "/opt/cardcrew/door.pem"
 _NAME = "cardcrew-gateway"
-_INSIDE = f"127.0.0.1:{GATEWAY_PORT + 1}"
+_INSIDE = f"127.0.0.1:{DOOR_PORT}"
 TO_DOOR = f"OPENSSL:{_INSIDE},nodelay,cert={CARD_FILE},cafile={DOOR_FILE},commonname={_NAME}"
 
 
