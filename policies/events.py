@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from policies.chat.talk import Heard
 from policies.sessions import Ending, Kept
 from policies.threads import Message
 from policies.value import Value
@@ -37,4 +38,4 @@ class HandedOver(Value):
     at: datetime
 
 
-Event = Said | SessionEnded | WriteEnded | HandedOver
+Event = Said | SessionEnded | WriteEnded | HandedOver | Heard

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from policies.blockers import Blocker
 from policies.briefing import Briefing, Reminder
+from policies.chat.talk import Decided, Relayed
 from policies.holds import Hold
 from policies.pulls import Check
 from policies.result import Result
@@ -242,4 +243,6 @@ Notice = (
     | Alert
     | Briefing
     | Reminder
+    | Decided
+    | Relayed
 )

@@ -198,6 +198,12 @@ class Results(Value):
     """The ends of the failed checks' logs."""
 
 
+class Size(Value):
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+
+
 class PullFacts(Value):
     """Everything known about a pull request, from the forge and from git."""
 
@@ -214,6 +220,9 @@ class PullFacts(Value):
     verdicts: tuple[Verdict, ...] = ()
     checks: tuple[Check, ...] = ()
     breakages: tuple[Breakage, ...] = ()
+    size: Size = Size()
+    updates: frozenset[str] = frozenset()
+    """Of the commits that chats show, those that the head is only a clean update of."""
 
     def checks_that(self, *states: CheckState) -> tuple[Check, ...]:
         return tuple(check for check in self.checks if check.state in states)

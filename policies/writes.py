@@ -3,6 +3,8 @@
 from datetime import datetime
 
 from policies.cards import Column, Position
+from policies.chat.bulletins import Acknowledgement, Bulletin
+from policies.chat.talk import ChatReply, Tap
 from policies.notices import Notice
 from policies.pulls import Check, Fork, Label, Member, MergeMethod
 from policies.sessions import Failed, Kept
@@ -117,7 +119,7 @@ class Replace(Value):
 
 
 class Approve(Value):
-    """Enter an approval that was given outside the forge's reviews in the approval record."""
+    """Enter a verdict that was given outside the forge's reviews in the approval record."""
 
     id: str
     pull: str
@@ -125,6 +127,12 @@ class Approve(Value):
     commit: str
     via: str
     urgent: bool = False
+    denies: bool = False
+    at: datetime | None = None
+
+    @property
+    def source(self) -> str:
+        return f"{self.via} {self.id}"
 
 
 class BuildBatch(Value):
@@ -233,7 +241,31 @@ class Describe(Value):
         return f"card-{self.card}-description"
 
 
-View = Sticky | SetLabel | Describe
+class ChatPost(Value):
+    """A chat message that is edited in place. It may repeat after a crash."""
+
+    chat: str
+    name: str
+    bulletin: Bulletin
+    workspace: str = ""
+    pictures: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.chat}-{self.name}"
+
+
+class ChatAnswer(Value):
+    chat: str
+    act: Tap | ChatReply
+    acknowledgement: Acknowledgement
+
+    @property
+    def key(self) -> str:
+        return f"{self.chat}-answer-{self.act.room}-{self.act.id}"
+
+
+View = Sticky | SetLabel | Describe | ChatPost | ChatAnswer
 """Only the latest of each key is sent, when it differs, and no job waits for it."""
 
 Write = (

@@ -7,9 +7,12 @@ from typing import Any
 import structlog
 
 from policies.blockers import Blocker, Party, Unreachable
+from policies.briefing import Briefing
+from policies.chat.state import Conversation
+from policies.chat.talk import Choice, Heard, chat_job
 from policies.events import Event, HandedOver, Said
 from policies.holds import Hold
-from policies.jobs import adoption, alerts, card, mention, pager, queue
+from policies.jobs import adoption, alerts, card, chat, mention, pager, queue
 from policies.jobs.decision import Decision
 from policies.jobs.work import Claiming, Queued, Work, Working
 from policies.landing.state import Queue
@@ -18,12 +21,13 @@ from policies.threads import Message, Thread
 from policies.turns import turns
 from policies.writes import Land
 from runner import clock
+from runner.chat.facts import ChatView
 from runner.facts import ALERTS, PAGER, Facts
 from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.observer import Observer
 from runner.project import Project
-from runner.store import blockers, inbox, outbox
+from runner.store import blockers, inbox, outbox, seen
 from runner.store.jobs import Jobs
 from runner.store.tables import BlockerRow, InboxRow, JobRow, Kind, State
 from runner.survey import Surveyor
@@ -39,6 +43,7 @@ STEPS: dict[str, Step] = {
     Kind.QUEUE: queue.step,
     Kind.ALERTS: alerts.step,
     Kind.PAGER: pager.step,
+    Kind.CHAT: chat.step,
 }
 PASS_LIMIT = 20
 STUCK = timedelta(seconds=30)
@@ -61,6 +66,10 @@ class Driver:
         jobs.ensure(QUEUE, Kind.QUEUE, Queue())
         jobs.ensure(ALERTS, Kind.ALERTS, alerts.Alerts())
         jobs.ensure(PAGER, Kind.PAGER, pager.Pager())
+        self._briefing: Briefing | None = None
+        self._chats = {chat_job(each.name) for each in project.chats}
+        for name in self._chats:
+            jobs.ensure(name, Kind.CHAT, Conversation())
 
     @property
     def next_wake(self) -> datetime | None:
@@ -95,10 +104,18 @@ class Driver:
         current, outage = self._observer.is_current, self._observer.world.outage
         surveyed = self._surveyor.survey(facts.all_holds(), current and not outage, now)
         if current or outage:
+            self._briefing = surveyed.briefing
             self._step(self._jobs.awake[ALERTS], surveyed, now)
             if alarm.VARIABLE in self._project.secrets.values:
                 alerting = tuple(hold for hold in facts.all_holds() if hold.deserves_alert(now))
                 self._step(self._jobs.awake[PAGER], alerting, now)
+        self._step_chats(now)
+
+    def hear_chats(self) -> bool:
+        """Out of turn, so that a tap waits for no reading. Tells whether any is still unheard."""
+        self._collect()
+        self._step_chats(clock.now())
+        return not self._chats.isdisjoint(self._events)
 
     async def may_land(self, land: Land) -> bool:
         """Read everything again, and put it through the whole gate."""
@@ -107,8 +124,25 @@ class Driver:
         await self._observer.read_afresh(works, land.tested)
         self._holds = self._project.holds.all()
         self._collect()
+        if self._is_denied(pulls):
+            return False
         facts = self._facts()
         return queue.may_land(self._jobs.queue, facts.queue(set(self._events)), land, clock.now())
+
+    def _is_denied(self, pulls: set[str]) -> bool:
+        """Or may be: a denial can arrive during the very reading that the gate then looks at."""
+        events = (row.event for name in self._chats for row in self._events.get(name, ()))
+        unheard = any(isinstance(each, Heard) and each.choice is Choice.DENY for each in events)
+        read = filter(None, map(self._observer.world.pull, pulls))
+        with self._project.store.transaction() as db:
+            recorded = any(seen.has_news(db, each.pull) for each in read)
+        return unheard or recorded or not self._chats.isdisjoint(self._writing)
+
+    def _step_chats(self, now: datetime) -> None:
+        if self._chats and self._briefing:
+            view = ChatView(self._project, self._observer.world, self._jobs)
+            for name, facts in view.facts(self._briefing).items():
+                self._step(self._jobs.awake[name], facts, now)
 
     def _facts(self) -> Facts:
         world = self._observer.world

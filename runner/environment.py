@@ -46,6 +46,11 @@ class Environment(BaseSettings):
     jira_gateway_url: Url = "https://api.atlassian.com"
     bitbucket_email: str | None = None
     bitbucket_token: Token | None = None
+    telegram_bot_token: Token | None = None
+    telegram_api_url: Url = "https://api.telegram.org"
+    slack_bot_token: Token | None = None
+    slack_app_token: Token | None = None
+    slack_api_url: Url = "https://slack.com/api"
     apprise_urls: Password | None = None
     lxd_dir: str | None = None
     lxd_url: str | None = None

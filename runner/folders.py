@@ -11,6 +11,11 @@ class Folders:
     root: Path
 
     @property
+    def host(self) -> Path:
+        """The state folder itself, which all its workers share."""
+        return self.root.parents[1]
+
+    @property
     def database(self) -> Path:
         return self.root / "state.db"
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from boards.chat import Chat
 from boards.protocols import Board, Forge, Threads
 from containers.protocol import Backend
 from policies.errors import ServiceError
@@ -33,6 +34,7 @@ class Project:
     containers: Backend
     engines: tuple[Engine, ...]
     """In the order of preference."""
+    chats: tuple[Chat, ...] = ()
 
     def threads(self, thread: Thread) -> Threads:
         return self.board.threads if thread.kind == "card" else self.forge.threads

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from ops.lock import sole_worker
+from ops.wiring.chats import chats
 from ops.wiring.containers import backend_for
 from ops.wiring.engines import engines_for
 from ops.wiring.folders import folders_for
@@ -52,6 +53,7 @@ async def open_project(
             mirror=Mirror(folders.mirror, await forge.remote()),
             containers=backend_for(config, settings, environment, folders),
             engines=engines,
+            chats=await stack.enter_async_context(chats(settings, environment)),
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from policies.chat.talk import Heard
 from policies.events import Event, HandedOver, Said, SessionEnded, WriteEnded
 from policies.jobs.work import Publishing, Reviewing, Work, Working
 from policies.notices import CannotClose, NeedsAgreement
@@ -39,7 +40,7 @@ def absorb(work: Work, events: Iterable[Event], now: datetime) -> tuple[Work, tu
                 work = _session_ended(work, event)
             case WriteEnded(CloseCard(), Rejected(reason)):
                 writes.append(Comment(work.home, CannotClose(reason)))
-            case HandedOver():
+            case HandedOver() | Heard():
                 pass
             case WriteEnded():
                 work = _write_ended(work, event, now)

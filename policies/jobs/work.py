@@ -102,6 +102,7 @@ class Question(Value):
     digest: str = ""
     about_pull: PullState | None = None
     """Set if a push or a reopening answers it too: the pull request's state when asked."""
+    notice: Notice | None = None
 
 
 class Attempts(Value):
@@ -249,7 +250,7 @@ class Work(Value):
         }
         if not any(thread == self.home for thread, _ in called):
             called[self.home, None] = None
-        question = question or Question()
+        question = (question or Question()).but(notice=notice)
         if self.pull and not (question.about_pull or question.withheld):
             question = question.but(about_pull=PullState.OPEN)
         comments = (Comment(thread, notice, anchor) for thread, anchor in called)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from policies import writes as w
+from policies.chat.talk import Heard
 from policies.events import Event, HandedOver, Said, SessionEnded, WriteEnded
 from policies.holds import Hold, Reason
 from policies.jobs.decision import Decision
@@ -36,7 +37,7 @@ def absorb(queue: Queue, event: Event, now: datetime) -> Decision[Queue]:
             for batch in queue.batches:
                 if not batch.retired and _concerns(write, batch):
                     return Decision(_prepared(queue, batch, write, receipt, now))
-        case HandedOver():
+        case HandedOver() | Heard():
             pass
     return Decision(queue)
 

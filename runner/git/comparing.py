@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from policies.errors import Unavailable
-from policies.pulls import PullFacts, Pushed, Review, Verdict
+from policies.pulls import PullFacts, Pushed, Review, Size, Verdict
 from runner.git.intake import PATH_LIMIT
 from runner.git.mirror import Mirror
 
@@ -18,10 +18,11 @@ async def assess(
     cut: str | None,
     mended: Iterable[tuple[str, str]],
     known: str | None = None,
+    shown: Iterable[str] = (),
 ) -> PullFacts:
     """Fill in git's part of the facts. `cut` is set while the branch is built on another.
 
-    `known` is a commit that the head may be a clean update of.
+    `known` and `shown` are commits that the head may be a clean update of.
     """
     head, tip = facts.pull.head, facts.tip
     await mirror.obtain(head, tip)
@@ -39,11 +40,19 @@ async def assess(
                     approved = after
             difference = await _difference(mirror, approved, head, tip, own)
         verdicts.append(Verdict(review, difference))
-    paths = (await mirror.diff(floor, head, "--name-only", "-z")).split("\0")[:-1] if floor else []
-    same = known and (known == head or await _difference(mirror, known, head, tip) is None)
+    stat = await mirror.diff(floor, head, "--numstat", "-z") if floor else ""
+    files = [line.split("\t", 2) for line in stat.split("\0")[:-1]]
+    added, removed = (sum(int(file[n]) for file in files if file[n] != "-") for n in (0, 1))
+    same = {
+        commit
+        for commit in filter(None, {known, *shown})
+        if commit == head or await _difference(mirror, commit, head, tip) is None
+    }
     return facts.but(
-        paths=frozenset(paths[:PATH_LIMIT]),
-        same_as=known if same else None,
+        paths=frozenset(path for _, _, path in files[:PATH_LIMIT]),
+        size=Size(len(files), added, removed),
+        updates=frozenset(same),
+        same_as=known if known in same else None,
         behind=behind,
         empty=floor == head,
         conflicts=(await mirror.merge(tip, head)).conflicts if behind else (),

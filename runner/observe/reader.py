@@ -208,7 +208,8 @@ class Reader:
         inputs = (pull.head, pull.reviews, facts.tip, cut, mended, attested)
         known, git = self._assessed.get(pull.id, (None, facts))
         if known != inputs:
-            git = await assess(self._project.mirror, facts, cut, mended, attested)
+            shown = [commit for each in self._jobs.conversations for commit in each.shown(pull.id)]
+            git = await assess(self._project.mirror, facts, cut, mended, attested, shown)
             self._assessed[pull.id] = inputs, git
         return facts.but(
             behind=git.behind,
@@ -216,5 +217,7 @@ class Reader:
             conflicts=git.conflicts,
             paths=git.paths,
             same_as=git.same_as,
+            size=git.size,
+            updates=git.updates,
             verdicts=git.verdicts,
         )

@@ -10,6 +10,7 @@ from policies.notices import Notice
 from policies.threads import Thread
 from policies.writes import Done, Obsolete, Receipt, Stamp
 from runner import clock, memory
+from runner.chat import speaking
 from runner.git import branches, landing
 from runner.health import alarm
 from runner.messages.rendering import say
@@ -50,7 +51,7 @@ class Actions:
                 return None  # Doing it twice is doing it once.
             case w.Sticky() | w.SetLabel() | w.Describe():
                 return None
-            case w.Notify():
+            case w.Notify() | w.ChatPost() | w.ChatAnswer():
                 return None  # It leaves no trace to look for.
 
     async def send(self, write: w.Write, stamp: Stamp) -> Receipt:
@@ -137,6 +138,8 @@ class Actions:
                 if not urls:
                     return Obsolete()
                 await alarm.send(urls, project.settings.board.url, self._text(notice))
+            case w.ChatPost() | w.ChatAnswer():
+                return await speaking.send(project, write, base)
             case w.Discard(workspace, beside):
                 await mirror.keep(workspace, None)
                 for name in (workspace, *beside):

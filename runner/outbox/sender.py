@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 import structlog
 
@@ -13,6 +13,8 @@ from policies.retry import AFTER_OUTAGE, Retry
 from policies.threads import Thread
 from policies.writes import (
     Approve,
+    ChatAnswer,
+    ChatPost,
     Done,
     Land,
     MarkMerged,
@@ -49,6 +51,7 @@ class Sender:
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._in_vain: dict[str, tuple[Write, Retry]] = {}
         self._views_at_once = asyncio.Semaphore(2)
+        self._chats = {chat.name: asyncio.Lock() for chat in project.chats}
         self._closing = False
 
     def send_pending(self) -> None:
@@ -101,7 +104,7 @@ class Sender:
         vain = earlier[1] if earlier and earlier[0] == write else None
         if vain:
             await clock.sleep(vain.until)
-        async with self._views_at_once if is_view else nullcontext():
+        async with self._turn(write):
             receipt = await self._attempt(row, again, retry)
         with store.transaction() as db:
             outbox.end(db, row, receipt)
@@ -113,6 +116,13 @@ class Sender:
             log.info(type(write).__name__, job=row.job, outcome=_brief(receipt))
             self._acted(row.job, _pulls(write))
         return True
+
+    def _turn(self, write: Write) -> AbstractAsyncContextManager[object]:
+        """A chat that hangs holds up only its own messages. An answer to a tap waits for none."""
+        if isinstance(write, ChatPost):
+            return self._chats.get(write.chat) or nullcontext()
+        limited = isinstance(write, View) and not isinstance(write, ChatAnswer)
+        return self._views_at_once if limited else nullcontext()
 
     async def _attempt(self, row: OutboxRow, again: bool, retry: Retry | None) -> Receipt:
         stamp = Stamp(row.key, row.sent_at or clock.now())

@@ -2,6 +2,7 @@
 
 from runner.settings.agent import Agent
 from runner.settings.board import Board, People, Poll, Time
+from runner.settings.chat import Chats
 from runner.settings.container import Container
 from runner.settings.health import Health
 from runner.settings.merge import Merge, Review
@@ -18,6 +19,7 @@ class Settings(Section):
     container: Container = Container()
     merge: Merge = Merge()
     review: Review = Review()
+    chat: Chats = Chats()
     time: Time = Time()
     health: Health = Health()
     poll: Poll = Poll()

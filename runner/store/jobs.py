@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sqlmodel import Session, or_, select
 
+from policies.chat.state import Conversation
 from policies.jobs.alerts import Alerts
 from policies.jobs.decision import Decision
 from policies.jobs.work import Work
@@ -44,6 +45,10 @@ class Jobs:
     def alerts(self) -> Alerts:
         states = (row.state for row in self.awake.values())
         return next((state for state in states if isinstance(state, Alerts)), Alerts())
+
+    @property
+    def conversations(self) -> list[Conversation]:
+        return [row.state for row in self.awake.values() if isinstance(row.state, Conversation)]
 
     def adopt(self, pull: str) -> None:
         name = adoption_job(pull)

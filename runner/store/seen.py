@@ -31,10 +31,10 @@ def head_since(db: Session, pull: PullRequest, now: datetime) -> datetime:
 
 
 def approve(db: Session, given: Approve, base: Base, cut: str | None, now: datetime) -> None:
-    if db.get(ApprovalRow, source := f"{given.via} {given.id}") is None:
+    if db.get(ApprovalRow, given.source) is None:
         db.add(
             ApprovalRow(
-                source=source,
+                source=given.source,
                 pull=given.pull,
                 who=given.who,
                 commit=given.commit,
@@ -44,9 +44,26 @@ def approve(db: Session, given: Approve, base: Base, cut: str | None, now: datet
                 official=False,
                 via=given.via,
                 urgent=given.urgent,
-                at=now,
+                denies=given.denies,
+                at=max([given.at or now, *_outranking(db, given)]),
             )
         )
+
+
+def _outranking(db: Session, given: Approve) -> Iterable[datetime]:
+    """A denial counts after all that its giver has said, even if the forge's clock is ahead."""
+    own = select(ApprovalRow).where(ApprovalRow.pull == given.pull, ApprovalRow.who == given.who)
+    for row in db.exec(own):
+        if row.via:
+            yield row.at + timedelta(microseconds=1)
+        elif given.denies:
+            yield row.at + timedelta(seconds=1)
+
+
+def has_news(db: Session, pull: PullRequest) -> bool:
+    """Whether a denial was entered after the pull request was read."""
+    denials = select(ApprovalRow.source).where(ApprovalRow.pull == pull.id, ApprovalRow.denies)
+    return not {review.id for review in pull.reviews}.issuperset(db.exec(denials))
 
 
 def reviews(db: Session, pull: PullRequest, tip: str, cut: str | None) -> tuple[Review, ...]:
@@ -56,7 +73,7 @@ def reviews(db: Session, pull: PullRequest, tip: str, cut: str | None) -> tuple[
         Review(
             r.source,
             r.who,
-            True,
+            not r.denies,
             r.commit,
             r.base,
             r.at,
@@ -65,7 +82,7 @@ def reviews(db: Session, pull: PullRequest, tip: str, cut: str | None) -> tuple[
             via=r.via,
             urgent=r.urgent,
         )
-        for r in rows
+        for r in sorted(rows, key=lambda row: row.at)
     ]
     # Within one second, the forge's word is taken for the later: it may be an objection.
     found = [*elsewhere, *_as_first_seen(db, pull, tip, cut)]

@@ -10,6 +10,7 @@ from sqlalchemy import Column, Dialect, Text, TypeDecorator, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from policies.blockers import Blocker
+from policies.chat.state import Conversation
 from policies.events import Event
 from policies.holds import Hold
 from policies.jobs.alerts import Alerts
@@ -20,7 +21,7 @@ from policies.sessions import Ending, SessionSpec
 from policies.value import Value
 from policies.writes import Receipt, Write
 
-State = Work | Queue | Alerts | Pager
+State = Work | Queue | Alerts | Pager | Conversation
 
 
 @cache
@@ -60,6 +61,7 @@ class Kind(StrEnum):
     QUEUE = "queue"
     ALERTS = "alerts"
     PAGER = "pager"
+    CHAT = "chat"
 
 
 class JobRow(SQLModel, table=True):
@@ -164,6 +166,7 @@ class ApprovalRow(SQLModel, table=True):
     official: bool
     via: str = ""
     urgent: bool = False
+    denies: bool = False
     at: datetime = _value(datetime)
 
 

@@ -13,4 +13,5 @@ def upgrade() -> None:
     for name in ("input_tokens", "cached_tokens", "output_tokens"):
         op.add_column("session", sa.Column(name, sa.Integer, nullable=False, server_default="0"))
     op.add_column("approval", sa.Column("via", sa.String, nullable=False, server_default=""))
-    op.add_column("approval", sa.Column("urgent", sa.Boolean, nullable=False, server_default="0"))
+    for name in ("urgent", "denies"):
+        op.add_column("approval", sa.Column(name, sa.Boolean, nullable=False, server_default="0"))
