@@ -26,6 +26,7 @@ _EMPTY_SECRET = re.compile(
     r"\b([A-Z][A-Z0-9_]{0,60}_(?:TOKEN|SECRET|PASSWORD|AUTH|KEY))\b.{0,30}\b(?:is empty|not set)"
 )
 _NAMED = "the empty secret "
+_OF_THE_HOST = (Reason.LOW_DISK, Reason.DNS_DOWN, Reason.OVERLOAD)
 _SYMPTOMS = {
     Reason.LOW_DISK: {Reason.CANNOT_RUN},
     Reason.DNS_DOWN: {Reason.CANNOT_READ, Reason.MODEL_DOWN},
@@ -89,6 +90,25 @@ def excuses(hold: Hold, facts: PullFacts) -> bool:
     return any(explains(hold, breakage) for breakage in facts.breakages)
 
 
+def is_outside_trouble(holds: Iterable[Hold], check: Check) -> bool:
+    """Whether a red check of the base is put down to something that no commit would mend."""
+    for hold in holds:
+        outside = hold.detail in _OUTSIDE_CAUSES or hold.detail.startswith(_NAMED)
+        if hold.reason is Reason.FAILING_ALIKE and hold.subject == check.job and outside:
+            return True
+        if hold.reason in _OF_THE_HOST and explains(hold, Breakage(check.job, "")):
+            return True
+    return False
+
+
+def by_its_cause(hold: Hold, on_base: Iterable[Breakage]) -> Hold:
+    """A base that is red for an empty secret raises the alert that pull requests soon would."""
+    for job, cause in ((each.job, each.signature) for each in on_base):
+        if hold.reason is Reason.RED_BASE and hold.subject == job and cause.startswith(_NAMED):
+            return hold.but(reason=Reason.FAILING_ALIKE, detail=cause)
+    return hold
+
+
 def with_blame(checkup: Checkup, earlier: Checkup | None, pulls: Iterable[PullFacts]) -> Checkup:
     """Until they fail anew, the host's victims are no sign of another incident.
 
@@ -111,7 +131,7 @@ def true_causes(holds: Sequence[Hold]) -> tuple[Hold, ...]:
 
 
 def _causes(cause: Hold, hold: Hold) -> bool:
-    if cause.reason not in (Reason.LOW_DISK, Reason.DNS_DOWN, Reason.OVERLOAD):
+    if cause.reason not in _OF_THE_HOST:
         return False
     if hold.reason in (Reason.RED_BASE, Reason.FAILING_ALIKE):
         return explains(cause, Breakage(hold.subject, hold.detail))

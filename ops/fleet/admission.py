@@ -43,10 +43,9 @@ class Admission:
         """A secret that is not in the project's own file may be meant for another's host."""
         for name, value, host in _sent(order):
             wishes = {there for other in asked for _, same, there in _sent(other) if same == value}
-            homes = self._homes.get(value) or wishes
-            if name not in order.own and (
-                host not in self._homes.get(value, ()) and homes != {host}
-            ):
+            homes = self._homes.get(value, wishes)
+            is_home = host in homes if value in self._homes else len(wishes) == 1
+            if name not in order.own and not is_home:
                 yield (
                     f"{name} would go to {host}, but it may be meant for "
                     f"{' or '.join(sorted(homes - {host}))}. "

@@ -29,6 +29,8 @@ class Member:
         """The last one with which the worker got as far as watching the board."""
         self.leaving = False
         self._rejected: Order | None = None
+        self._objection = ""
+        """Why that one failed. It is to blame only once the good one has started in its place."""
         self._running: tuple[Order, Child, Signs] | None = None
         self._draining = self._told = False
         self._retry: Retry | None = None
@@ -41,7 +43,7 @@ class Member:
         """One that did not work is tried again once its files are saved again."""
         if order != self._rejected or order.edited != self._rejected.edited:
             self._retry = self._retry if order.edited == self.order.edited else None
-            self.order, self._rejected = order, None
+            self.order, self._rejected, self._objection = order, None, ""
         self.leaving = False
 
     def stop(self) -> None:
@@ -71,6 +73,9 @@ class Member:
         ended = child.has_ended()
         if child.ready:
             self.good = order
+        if child.ready and self._objection:
+            self._complain(order, f"{self._objection} The last good settings are kept.")
+            self._objection = ""
         if ended:
             self._running = None
             if not (child.stopping or self.leaving):
@@ -93,15 +98,12 @@ class Member:
 
     def _failed(self, order: Order, why: str, was_ready: bool) -> None:
         if not was_ready and self.good and order == self.order != self.good:
-            self._complain(order, f"{why} The last good settings are kept.")
-            self.order, self._rejected = self.good, order
+            self.order, self._rejected, self._objection = self.good, order, why
             return
-        if not was_ready and self._rejected:  # The old ones fail too, so the edit is not to blame.
-            self.order, self.good, self._rejected = self._rejected, None, None
-        earlier, self._retry = (
-            self._retry,
-            Retry.after(self._retry, why, clock.now(), LONGEST_PAUSE),
-        )
+        if self._rejected and self._objection:  # The old ones fail too: it may be an outage.
+            self.order, self._rejected, self._objection = self._rejected, None, ""
+        earlier = self._retry
+        self._retry = Retry.after(earlier, why, clock.now(), LONGEST_PAUSE)
         if earlier is None or earlier.reason != why:
             self._log("stopped, and will be restarted", reason=why)
         if not self._told and clock.now() - self._retry.since > PATIENCE:

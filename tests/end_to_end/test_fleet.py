@@ -113,8 +113,13 @@ def test_bad_edits_keep_the_last_good_settings_and_dead_or_wedged_workers_come_b
     worker = fleet.watches("shop", 3)
 
     worker.send_signal(signal.SIGSTOP)
-    story.logs("gets nowhere")
-    worker = fleet.watches("shop", 4)
+    story.town.gitea.stop()
+    try:
+        story.logs("gets nowhere")
+        story.logs("project=shop reason='Cannot reach Gitea")
+    finally:
+        story.town.gitea.start()
+    fleet.watches("shop", 4)
     story.open_pull()
 
     story.worker.process.kill()
