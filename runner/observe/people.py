@@ -11,7 +11,7 @@ async def read_trust(project: Project) -> Trust:
     trust = Trust(
         await forge.me(),
         await forge.access(),
-        people.maintainers,
+        people.maintainers | project.settings.chat.logins,
         bots=people.bots,
         members=people.members,
         listed_only=people.listed_only,
