@@ -15,7 +15,7 @@ from policies import blockers as b
 from policies.health.disk import DiskSample
 from policies.history import Happening
 from policies.overview import AGENTS_TURN, CHAINED
-from policies.scorecard import Ended, Period, Spell
+from policies.grades import Ended, Period, Spell
 from policies.sessions import RunCommand
 from runner.store import health
 from runner.store.reading import MERGED, OPENED, WAITED

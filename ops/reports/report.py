@@ -13,7 +13,7 @@ from ops.reports.snapshot import Snapshot, job_ref, snapshots
 from ops.reports.terminal import grid, section, text
 from ops.reports.transcript import Kind, Step
 from policies.actions import counted, span
-from policies.scorecard import Effort, Grade, QueueFigures, Recurrence, Scorecard, score
+from policies.grades import Effort, Grade, QueueFigures, Recurrence, Grades, score
 
 MOST_RECURRENCES = 10
 
@@ -31,7 +31,7 @@ def report(config: Path, days: int, as_json: bool) -> None:
     terminal.show(*map(terminal.problem, problems), *parts)
 
 
-def _project(snapshot: Snapshot, card: Scorecard, days: int) -> Iterator[RenderableType]:
+def _project(snapshot: Snapshot, card: Grades, days: int) -> Iterator[RenderableType]:
     yield Group(terminal.freshness(snapshot), "")
     yield section(
         f"The last {counted(days, 'day')}",
@@ -90,7 +90,7 @@ def _grade(grade: Grade) -> list[Text]:
     return [verdict, text(grade.name), text(value, "bold"), text(f"at most {limit}", "dim")]
 
 
-def _advice(card: Scorecard) -> Iterator[Text]:
+def _advice(card: Grades) -> Iterator[Text]:
     return (text(f"→ {grade.advice}", "yellow") for grade in card.grades if grade.passed is False)
 
 

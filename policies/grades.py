@@ -95,7 +95,7 @@ class Recurrence(Value):
     evidence: str
 
 
-class Scorecard(Value):
+class Grades(Value):
     pulls_opened: int
     pulls_merged: int
     total: Effort
@@ -106,12 +106,12 @@ class Scorecard(Value):
     recurring: tuple[Recurrence, ...]
 
 
-def score(period: Period) -> Scorecard:
+def score(period: Period) -> Grades:
     kinds = _grouped((each.kind, each) for each in period.sessions)
     efforts = sorted(map(_effort, kinds, kinds.values()), key=lambda each: -each.sessions)
     total, queue = _effort("all", period.sessions), _queue(period)
     waits = _hours_on_people(period.spells)
-    return Scorecard(
+    return Grades(
         period.opened,
         period.merged,
         total,
