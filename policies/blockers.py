@@ -152,6 +152,17 @@ class CannotUpdate(Value, _OnPerson):
     obstacle: str
 
 
+class NotShownMerged(Value, _OnPerson):
+    commit: str
+    reason: str
+
+
+class DependsOn(Value, _OnPerson):
+    """The pull request itself does, not its card."""
+
+    url: str
+
+
 class UnderReview(Value, _OnWorker):
     stage: Stage
     passes: int = 0
@@ -251,6 +262,8 @@ Blocker = (
     | Ejected
     | CannotMerge
     | CannotUpdate
+    | NotShownMerged
+    | DependsOn
     | UnderReview
     | NeedsInfo
     | NeedsFollowUp

@@ -37,7 +37,8 @@ def blockers(facts: PullFacts, rules: Rules, now: datetime) -> Iterator[b.Blocke
         yield b.NothingToMerge()
     if facts.conflicts:
         yield b.Conflicts(facts.conflicts)
-    yield from _objections(facts, rules.trust)
+    yield from map(b.DependsOn, facts.pull.blocked_by)
+    yield from objections(facts, rules.trust)
     yield from approvals(facts, rules)
     yield from ci(facts.checks, facts.head_since, rules, now)
 
@@ -64,7 +65,7 @@ def _is_writer(who: str, facts: PullFacts, trust: Trust) -> bool:
     return trust.is_named(who) or any(r.official for r in reviews if r.who == who)
 
 
-def _objections(facts: PullFacts, trust: Trust) -> Iterator[b.Blocker]:
+def objections(facts: PullFacts, trust: Trust) -> Iterator[b.Blocker]:
     for review in (verdict.review for verdict in _latest_verdicts(facts.verdicts)):
         heeded = trust.obeys(review.who) or (review.official and trust.is_person(review.who))
         if heeded and not review.approves and review.dismissed_by is None:

@@ -73,6 +73,7 @@ class Pushed(Value):
     by: str
     before: str = ""
     after: str = ""
+    at: datetime | None = None
 
 
 class Labelling(Value):
@@ -114,6 +115,8 @@ class PullRequest(Value):
     title: str = ""
     fork: Fork | None = None
     labellings: tuple[Labelling, ...] = ()
+    blocked_by: tuple[str, ...] = ()
+    """The addresses of its own open dependencies. Empty for one that the bot may not read."""
 
     @property
     def is_writable(self) -> bool:
@@ -131,6 +134,8 @@ class Member(Value):
     head: str
     title: str = ""
     """For a squash commit."""
+    cut: str | None = None
+    """Where its own commits begin, if it is built on an earlier member."""
 
 
 class CheckState(StrEnum):

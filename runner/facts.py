@@ -153,7 +153,7 @@ class Facts:
         )
         if unreadable := self.unreadable(work):
             return Candidate(pull, unreadable, urgent)
-        candidate = Candidate(pull, urgent=urgent)
+        candidate = Candidate(pull, urgent=urgent, cut=work.cut)
         match self.of(row, work, False):
             case CardFacts() as facts:
                 held = tuple(card.holds_back(work, facts))

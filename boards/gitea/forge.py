@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
@@ -79,7 +80,13 @@ class GiteaForge:
             self._api.timeline(pull),
             self._commits(found),
         )
-        return to_pull(found, reviews, timeline, commits, self._api.address.root)
+        value = to_pull(found, reviews, timeline, commits, self._api.address.root)
+        if any(event["type"] == "add_dependency" for event in timeline):
+            with suppress(Missing):  # The repository has dependencies turned off.
+                blocking = await self._api.all(f"{self._api.repo}/issues/{pull}/dependencies")
+                still = (each["html_url"] for each in blocking if each["state"] != "closed")
+                return value.but(blocked_by=tuple(still))
+        return value
 
     async def labelled(self) -> frozenset[str]:
         # As issues they come without the git work that Gitea does for each pull request.

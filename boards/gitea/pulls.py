@@ -100,7 +100,8 @@ def _pushes(timeline: list[Json]) -> Iterator[Pushed]:
     for event, commits, is_forced in listed:
         if is_forced or (head and commits[-1] not in forced):
             before = commits[0] if is_forced else head
-            yield Pushed(str(event["id"]), login(event["user"]), before, commits[-1])
+            at = datetime.fromisoformat(event["created_at"])
+            yield Pushed(str(event["id"]), login(event["user"]), before, commits[-1], at)
         head = commits[-1]
 
 

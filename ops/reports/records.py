@@ -12,10 +12,10 @@ from ops.reports import words
 from ops.reports.snapshot import Snapshot, moment, seen
 from ops.reports.sources import Source
 from policies import blockers as b
+from policies.grades import Ended, Period, Spell
 from policies.health.disk import DiskSample
 from policies.history import Happening
 from policies.overview import AGENTS_TURN, CHAINED
-from policies.grades import Ended, Period, Spell
 from policies.sessions import RunCommand
 from runner.store import health
 from runner.store.reading import MERGED, OPENED, WAITED

@@ -13,7 +13,7 @@ from ops.reports.snapshot import Snapshot, job_ref, snapshots
 from ops.reports.terminal import grid, section, text
 from ops.reports.transcript import Kind, Step
 from policies.actions import counted, span
-from policies.grades import Effort, Grade, QueueFigures, Recurrence, Grades, score
+from policies.grades import Effort, Grade, Grades, QueueFigures, Recurrence, score
 
 MOST_RECURRENCES = 10
 

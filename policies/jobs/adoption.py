@@ -60,8 +60,8 @@ def step(
         for event in said
         if handover.approves(event.message, pull.pull, facts.trust, work.adoption.asked_at)
     ]
-    if approvals and work.adoption.stage is Stage.AGREEMENT and not _has_moved(work.adoption, pull):
-        return stages.follow_up(work, work.adoption, pull.pull)
+    if _is_agreed(work.adoption, pull, facts, replied=bool(approvals)):
+        return stages.push_agreed(work, work.adoption, pull.pull)
     if approvals and work.adoption.stage in (Stage.APPROVAL, Stage.READY):
         named = work.adoption.named
         writes += tuple(Approve(m.id, pull.pull.id, m.author, named, "comment") for m in approvals)
@@ -73,6 +73,9 @@ def step(
 def holds_back(work: Work, facts: AdoptionFacts) -> Iterator[b.Blocker]:
     adoption, pull = work.adoption, facts.pull
     if adoption is None or pull is None:
+        return
+    if pull.pull.base != facts.rules.base.name:
+        yield b.WrongBase(facts.rules.base.name)
         return
     if adoption.reviewed and _has_moved(adoption, pull):
         yield b.NeedsInfo(pushed=True)
@@ -115,6 +118,8 @@ def _decide(
     work: Work, adoption: Adoption, facts: AdoptionFacts, pull: PullFacts, now: datetime
 ) -> Decision[Work]:
     head = pull.pull.head
+    if pull.pull.base != facts.rules.base.name:
+        return work.wait()  # All that follows is measured against the base.
     if _has_moved(adoption, pull):
         approved = not adoption.reviewed and _is_approved(pull, facts)
         if not handover.vouched_for(pull, facts.trust, approved):
@@ -138,6 +143,15 @@ def _has_moved(adoption: Adoption, pull: PullFacts) -> bool:
     """Once the work is published, a clean update from the base leaves it as it was attested."""
     same = adoption.stage in PUBLISHED and pull.same_as == adoption.head
     return pull.pull.head != adoption.head and not same
+
+
+def _is_agreed(adoption: Adoption, pull: PullFacts, facts: AdoptionFacts, replied: bool) -> bool:
+    """A follow-up would shed a request for changes, so none may stand."""
+    if adoption.stage is not Stage.AGREEMENT or _has_moved(adoption, pull):
+        return False
+    asked = adoption.asked_at
+    since = pull.but(verdicts=tuple(v for v in pull.verdicts if asked and v.review.at > asked))
+    return (replied or _is_approved(since, facts)) and not any(gate.objections(pull, facts.trust))
 
 
 def _is_approved(pull: PullFacts, facts: AdoptionFacts) -> bool:
@@ -186,4 +200,6 @@ def _let_go(work: Work, facts: AdoptionFacts) -> Decision[Work]:
 
 
 def _fresh(work: Work) -> Work:
-    return Work(work.home, work.name, sessions=work.sessions, pull=work.pull, request=work.request)
+    return Work(
+        work.home, work.name, sessions=work.sessions, pull=work.pull, labellings=work.labellings
+    )

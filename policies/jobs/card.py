@@ -8,7 +8,7 @@ from policies import blockers as b
 from policies.cards import Card, Column
 from policies.dependencies import Needs
 from policies.events import Event
-from policies.jobs import handover, lanes, questions, rounds, upkeep
+from policies.jobs import lanes, questions, rounds, upkeep
 from policies.jobs.decision import Decision
 from policies.jobs.listening import absorb, owe
 from policies.jobs.publishing import publishing
@@ -26,8 +26,7 @@ from policies.jobs.work import (
     Working,
 )
 from policies.notices import DependencyAbandoned, Waiting
-from policies.pulls import Label, PullFacts, PullRequest, PullState
-from policies.review.results import Lane
+from policies.pulls import PullFacts, PullRequest, PullState
 from policies.routing import attends, has_own_session
 from policies.sessions import Assume, Build, Respond, ReviewChange, Task
 from policies.threads import Thread
@@ -180,7 +179,6 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
             return (
                 _ask_about_dependencies(work, facts)
                 or _follow_stack(work, facts)
-                or _asked_for_review(work, facts)
                 or upkeep.upkeep(work, facts, now)
             )
         case Column.DONE if work.question:
@@ -202,8 +200,7 @@ def _start(work: Work, facts: CardFacts) -> Decision[Work]:
 
 def _begin(work: Work, task: Task, card: Card, facts: CardFacts, now: datetime) -> Decision[Work]:
     if isinstance(task, ReviewChange) and facts.pull:
-        request = handover.latest_request(facts.pull.pull, facts.trust)
-        return lanes.advise(work.but(request=request.id if request else ""), facts, facts.pull.pull)
+        return lanes.advise(work, facts, facts.pull.pull)
     if not (work.kept or work.on_forge):
         work = work.but(stack=facts.needs.stack if facts.may_stack else None)
     return rounds.begin(work.but(claim=card.position), task, facts, card.key, now)
@@ -223,15 +220,6 @@ def _ask_about_dependencies(work: Work, facts: CardFacts) -> Decision[Work] | No
             advice = "Go on without the dependency, and keep only what this card needs of it."
             return asking.ask(DependencyAbandoned(key), Question(advice))
     return None
-
-
-def _asked_for_review(work: Work, facts: CardFacts) -> Decision[Work] | None:
-    request = handover.latest_request(facts.pull.pull, facts.trust) if facts.pull else None
-    if not request or request.id == work.request or facts.pull_state is not PullState.OPEN:
-        return None
-    asked = request.label == Label.NEEDS_REVIEW and not request.removed
-    obeyed = asked and facts.trust.obeys(request.by)
-    return work.then(Queued(ReviewChange(Lane.REASONING))) if obeyed else None
 
 
 def _follow_stack(work: Work, facts: CardFacts) -> Decision[Work] | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from policies.events import Event, HandedOver, Said
 from policies.jobs.work import Attempts, Resting, Work
@@ -13,35 +13,43 @@ from policies.threads import Form, Message
 from policies.trust import Trust
 
 _APPROVAL = re.compile(r"\s*(approve|proceed|/approve)[.!]?\s*", re.IGNORECASE)
+SWAP = timedelta(seconds=2)
 _COMMANDS = {Command.MERGE: Label.MERGE_READY, Command.ADOPT: Label.NEEDS_REVIEW}
 
 
-def latest_request(pull: PullRequest, trust: Trust) -> Labelling | None:
-    """A person's last word through the labels. Swapping one for another is no withdrawal."""
+def label_request(work: Work, pull: PullRequest, trust: Trust) -> tuple[Work, Labelling | None]:
+    """A person's last word through the labels, if it is new. A swap is no withdrawal."""
     own = [
         each for each in pull.labellings if trust.is_person(each.by) and each.label in set(Label)
     ]
-    if own and own[-1].removed and not pull.status_labels:
-        return own[-1]
-    asking = (each for each in reversed(own) if each.label in _COMMANDS.values())
-    return next((each for each in asking if not each.removed), None)
+    added = [each for each in own if not each.removed]
+    words = [
+        each
+        for each in own
+        if each.id not in work.labellings
+        and (
+            all(abs(each.at - other.at) > SWAP for other in added if other.label != each.label)
+            if each.removed
+            else each.label in _COMMANDS.values()
+        )
+    ]
+    seen = work.but(labellings=work.labellings.union(each.id for each in own))
+    return seen, words[-1] if words else None
 
 
 def requests(
     work: Work, pull: PullRequest, trust: Trust, events: Iterable[Event]
 ) -> tuple[Work, Labelling | None]:
     """The newest request that was not yet acted on: by label, by mention, or from the queue."""
-    request = latest_request(pull, trust)
-    if request is None or request.id == work.request:
-        request = None
-    else:
-        work = work.but(request=request.id)
+    work, request = label_request(work, pull, trust)
     for event in events:
         match event:
             case HandedOver(_, by, at):
                 request = Labelling("", Label.MERGE_READY, by, at, pull.head)
             case Said(message, True) if (asked := command(message)) in _COMMANDS and asked:
-                request = Labelling("", _COMMANDS[asked], message.author, message.at, pull.head)
+                later = any(push.at is None or push.at >= message.at for push in pull.pushes)
+                head = "" if later else pull.head
+                request = Labelling("", _COMMANDS[asked], message.author, message.at, head)
             case _:
                 pass
     return work, request

@@ -6,13 +6,14 @@ from policies.cards import Column
 from policies.holds import Scope
 from policies.jobs import rounds
 from policies.jobs.decision import Decision
+from policies.jobs.handover import label_request
 from policies.jobs.work import LaneRun, Leaving, Publishing, Question, Reviewing, Situation, Work
 from policies.notices import Remark, Reviewed, ReviewFailed, Stuck
 from policies.pulls import PullRequest
 from policies.review.adoption import PASSES
 from policies.review.results import Findings, Lane
 from policies.review.scorecard import Scorecard, scorecard
-from policies.sessions import NOT_RETRIED, Failed, Finished, FixFindings
+from policies.sessions import NOT_RETRIED, Failed, Finished, FixFindings, Interrupted
 from policies.threads import WHOLE_CHANGE, Anchor, Thread
 from policies.writes import Comment, Write
 
@@ -32,6 +33,7 @@ def begin(
 
 def advise(work: Work, facts: Situation, pull: PullRequest) -> Decision[Work]:
     """The review alone: it ends in comments, and nothing is pushed."""
+    work, _ = label_request(work, pull, facts.trust)
     return begin(work, facts, pull.head, about=pull.id)
 
 
@@ -40,7 +42,8 @@ def attend(work: Work, phase: Reviewing, facts: Situation) -> Decision[Work] | S
     runs, number = [], work.sessions + 1
     for run in phase.lanes:
         failure = run.ending if isinstance(run.ending, Failed) else None
-        if run.ending is None or isinstance(run.ending, Finished) or run.lane is OPTIONAL:
+        lost = run.lane is OPTIONAL and not isinstance(run.ending, Interrupted)
+        if run.ending is None or isinstance(run.ending, Finished) or lost:
             runs.append(run)
         elif failure and (run.retried or failure.cause in NOT_RETRIED):
             return work.ask(Stuck(failure), work.awaiting_news())

@@ -79,5 +79,7 @@ def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
     if asked and facts.about and facts.about.state is PullState.OPEN:
         work = work.but(owed=tuple(m for m in work.owed if m not in asked), question=None)
         return lanes.advise(work, facts, facts.about)
+    if not asked and isinstance(phase.task, ReviewChange) and facts.pull:
+        return lanes.advise(work, facts, facts.pull.pull)
     task = AnswerMention(facts.may_write) if asked else phase.task
     return rounds.begin(work, task, facts, f"mention-{work.home.id}", now)

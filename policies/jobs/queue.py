@@ -15,6 +15,7 @@ from policies.writes import Land
 _SEEING = (admission.take_note, aftermath.watch_base)
 _STEPS = (
     *_SEEING,
+    aftermath.mark_again,
     admission.admit,
     batches.advance,
     aftermath.watch_base,  # A test of the base alone may just have ended.
@@ -54,6 +55,7 @@ def _deadlines(decision: Decision[Queue], facts: QueueFacts) -> Iterator[datetim
     yield next_deadline(queue.ledger, moves.ci_time(queue))
     yield queue.refusal.until if queue.refusal else None
     yield from (hold.until for hold in queue.troubles)
+    yield from (each.refusal.until for each in queue.unmarked if each.refusal)
     for batch in queue.batches:
         if not batch.retired:
             yield from (batch.started + facts.patience, batch.started + batches.NO_CHECKS_WAIT)

@@ -11,6 +11,7 @@ from policies import writes as w
 from policies.cards import Column
 from policies.events import Event, WriteEnded
 from policies.holds import Reason
+from policies.incidents import explains
 from policies.jobs import lanes, rounds, upkeep
 from policies.jobs.decision import Decision
 from policies.jobs.work import (
@@ -65,7 +66,7 @@ def advance(work: Work, facts: AdoptionFacts, pull: PullFacts, now: datetime) ->
     assert adoption is not None
     match work.phase:
         case Working(ending=Finished(Preflight() as preflight)):
-            return _after_preflight(work, adoption, preflight, pull)
+            return _after_preflight(work, adoption, preflight, facts, pull)
         case Working() as phase:
             return rounds.working(work, phase, facts)
         case Publishing() as phase:
@@ -91,12 +92,15 @@ def advance(work: Work, facts: AdoptionFacts, pull: PullFacts, now: datetime) ->
     return rounds.run(decision.state, queued.task)
 
 
-def follow_up(work: Work, adoption: Adoption, pull: PullRequest) -> Decision[Work]:
+def push_agreed(work: Work, adoption: Adoption, pull: PullRequest) -> Decision[Work]:
     """A branch here runs with this repository's CI secrets, so a maintainer has agreed to it."""
+    adoption = adoption.but(authors=adoption.authors | pull.authors, stage=Stage.PUSH)
+    work = work.but(adoption=adoption, question=None, owed=())
+    if pull.id != work.home.id:
+        return work.then(Preparing(), w.Replace(pull.branch, kept(adoption), adoption.head))
     branch = f"{work.branch}-{adoption.named[:7]}"
     push = w.Replace(branch, kept(adoption), expected=None)
-    opening = w.OpenPull(branch, pull.title, n.FollowUp(pull.id))
-    return work.but(question=None, owed=()).then(Preparing(), push, opening)
+    return work.then(Preparing(), push, w.OpenPull(branch, pull.title, n.FollowUp(pull.id)))
 
 
 def kept(adoption: Adoption) -> Kept:
@@ -133,17 +137,19 @@ def _task(adoption: Adoption, pull: PullFacts) -> Task:
 
 
 def _after_preflight(
-    work: Work, adoption: Adoption, preflight: Preflight, pull: PullFacts
+    work: Work, adoption: Adoption, preflight: Preflight, facts: Situation, pull: PullFacts
 ) -> Decision[Work]:
     if not preflight.matches_description:
         drifted = work.but(adoption=adoption.but(stage=Stage.DRIFTED))
         return drifted.then(Resting(), w.Comment(work.home, n.Drifted(preflight.message)))
     # CI is taken as it stands. Whatever is still pending is looked at after the push.
-    snapshot = pull.checks_that(CheckState.FAILED)
+    excused = {each.job for each in pull.breakages if any(explains(h, each) for h in facts.holds)}
+    snapshot = tuple(c for c in pull.checks_that(CheckState.FAILED) if c.job not in excused)
     adoption = adoption.but(summary=preflight.message, snapshot=snapshot)
     if pull.conflicts:
         return work.but(adoption=adoption.but(stage=Stage.REBASE)).then(Preparing())
-    rebase = (w.Rebase(work.name, adoption.head, pull.tip),) if pull.behind else ()
+    shared = pull.pull.fork is None and len(pull.pull.authors) > 1  # Others may build on it.
+    rebase = (w.Rebase(work.name, adoption.head, pull.tip),) if pull.behind and not shared else ()
     return work.but(adoption=adoption.but(stage=Stage.REVIEW)).then(Preparing(), *rebase)
 
 
@@ -192,13 +198,13 @@ def _push(
     if unchanged or (not pull.is_writable and not adoption.fixes and facts.lands_batches):
         published = adoption.standing_on(adoption.head) if not unchanged else adoption
         return work.but(adoption=_published(published)).then(Resting())
-    if pull.is_writable:
+    if pull.is_writable and pull.id == work.home.id:
         push = w.Replace(pull.branch, kept(adoption), adoption.head, pull.fork)
         return work.then(Preparing(), push)
     asking = adoption.but(stage=Stage.AGREEMENT, named=adoption.commit, asked_at=None)
     notice = n.AskFollowUp(adoption.commit, adoption.fixup, adoption.scorecard)
     return work.but(adoption=asking).then(
-        Resting(), w.Comment(work.home, notice), w.RequestReview(pull.id, adoption.by)
+        Resting(), w.Comment(Thread("pull", pull.id), notice), w.RequestReview(pull.id, adoption.by)
     )
 
 
@@ -248,7 +254,7 @@ def _write_ended(work: Work, adoption: Adoption, event: WriteEnded) -> Work:
         case w.Replace(expected=expected), w.Done() if expected:
             adoption = _published(adoption)
         case w.OpenPull(), w.Done(pull, url):
-            return work.but(pull=pull, pull_url=url, adoption=_published(adoption), request="")
+            return work.but(pull=pull, pull_url=url, adoption=_published(adoption))
         case w.Replace() | w.OpenPull() | w.Amend(), w.Rejected() | Failed() as snag:
             if work.phase == Preparing():
                 return work.but(phase=Preparing(snag))

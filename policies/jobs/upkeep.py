@@ -7,11 +7,13 @@ from policies import blockers as b
 from policies.events import Said
 from policies.holds import Reason, Scope
 from policies.jobs.decision import Decision
+from policies.jobs.handover import label_request
 from policies.jobs.work import Queued, Reruns, Resting, Situation, Work
 from policies.notices import LeftOver, Status, StillConflicts, StillRed
-from policies.pulls import Check, CheckState, PullFacts, PullRequest, PullState
+from policies.pulls import Check, CheckState, Label, PullFacts, PullRequest, PullState
+from policies.review.results import Lane
 from policies.routing import mention_job
-from policies.sessions import FixChecks, ResolveConflicts, Respond
+from policies.sessions import FixChecks, ResolveConflicts, Respond, ReviewChange
 from policies.threads import Thread
 from policies.writes import (
     Comment,
@@ -38,6 +40,10 @@ def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
         return work.then(Queued(Respond()))
     if facts.pull is None or facts.pull_state is not PullState.OPEN:
         return idle(work, facts)
+    _, request = label_request(work, facts.pull.pull, facts.trust)
+    asked = request and request.label == Label.NEEDS_REVIEW and not request.removed
+    if request and asked and facts.trust.obeys(request.by):
+        return work.then(Queued(ReviewChange(Lane.REASONING)))
     # A branch that is built on another shares its conflicts, and gets their repair with it.
     if facts.pull.conflicts and not work.stack:
         if work.attempts.conflicts < CONFLICT_ATTEMPTS:

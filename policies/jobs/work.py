@@ -165,8 +165,8 @@ class Work(Value):
     explained: bool = False
     """The card carries a comment on why it is passed over."""
     adoption: Adoption | None = None
-    request: str = ""
-    """The last label that asked for work."""
+    labellings: frozenset[str] = frozenset()
+    """People's changes of its status label that were acted on."""
     passes: int = 0
     reviewed: str = ""
     """The kept commit that needs no further review."""

@@ -51,7 +51,7 @@ def reasons(queue: Queue, facts: QueueFacts, now: datetime) -> Reasons:
     """Why each may not land now. A dependency that may land too is no reason where batches do."""
     customary = _customary(queue, facts)
     found = {
-        each.id: tuple(_blockers(queue, each, facts, customary, now))
+        each.id: tuple(dict.fromkeys(_blockers(queue, each, facts, customary, now)))
         for each in candidates(queue, facts)
     }
     waiting = [facts.by_id[id] for id in found if facts.by_id[id].after and facts.may_push]

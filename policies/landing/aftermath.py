@@ -8,13 +8,15 @@ from policies.branches import BRANCHES
 from policies.holds import Hold, Reason
 from policies.jobs.decision import Decision
 from policies.landing import admission, batches
-from policies.landing.state import Landing, Queue, QueueFacts, Step
+from policies.landing.state import Landing, Queue, QueueFacts, Step, Unmarked
 from policies.notices import Reverting
 from policies.pulls import CheckState
+from policies.retry import Retry
 from policies.threads import Message, Thread
 from policies.writes import Land, MarkMerged, Rerun, Revert
 
 REMEMBERED_LANDINGS = 10
+MARK_TRIES = 20
 QUIET = timedelta(minutes=15)
 """If the base has run no check by then, it runs none."""
 
@@ -37,10 +39,34 @@ def landed(queue: Queue, land: Land, commits: Sequence[str], now: datetime) -> D
         landings=(*queue.landings, landing)[-REMEMBERED_LANDINGS:],
         records=tuple(record for record in queue.records if record.pull not in ids),
         reverts=queue.reverts.difference(ids),
+        unmarked=(*queue.unmarked, *(Unmarked(step) for step in steps if land.by_push)),
         refusal=None,
     )
     marks = tuple(MarkMerged(step.pull, step.head, step.after) for step in steps if land.by_push)
     return Decision(queue, marks, history=happenings)
+
+
+def mark_refused(queue: Queue, pull: str, reason: str, now: datetime) -> Queue:
+    def noted(each: Unmarked) -> Unmarked:
+        refusal = Retry.after(each.refusal, reason, now)
+        return each.but(refusal=refusal) if each.step.pull == pull else each
+
+    return queue.but(unmarked=tuple(map(noted, queue.unmarked)))
+
+
+def mark_again(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
+    """Until the forge shows it as merged, it must be kept from landing a second time."""
+    heads = {each.member.pull: each.member.head for each in facts.candidates}
+    unmarked, writes = [], []
+    for each in queue.unmarked:
+        step, refusal = each.step, each.refusal
+        if heads.get(step.pull) != step.head and step.pull not in facts.unread:
+            continue
+        if refusal and refusal.until <= now and refusal.count < MARK_TRIES:
+            writes.append(MarkMerged(step.pull, step.head, step.after))
+            each = each.but(refusal=refusal.but(until=now + QUIET))
+        unmarked.append(each)
+    return Decision(queue.but(unmarked=tuple(unmarked)), tuple(writes))
 
 
 def watch_base(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:

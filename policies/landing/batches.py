@@ -56,14 +56,17 @@ def start(
         and lone.facts.pull.is_writable
         and not (facts.may_push and (depth or ledger.base_is_red))
     )
+    # The base alone must face the jobs that the suspects failed.
+    scoped = ids or [id for run in ledger.reds for id in run.members] or [e.id for e in entries]
+    scopes = {scope for each in entries if each.id in scoped for scope in each.scopes}
     batch = Batch(
         ledger.runs[-1].number,
-        tuple(Member(id, queue.by_pull[id].head) for id in ids),
+        tuple(_member(queue, facts, id) for id in ids),
         facts.rules.base.tip,
         now,
         own,
         depth,
-        tuple(sorted({scope for each in entries if each.id in ids for scope in each.scopes})),
+        tuple(sorted(scopes)),
         cleared=facts.precheck is None,
     )
     queue = queue.but(ledger=ledger).with_batch(batch)
@@ -140,6 +143,10 @@ def tidy(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
         if run:
             batches.append(batch)
     return Decision(queue.but(batches=tuple(batches)), tuple(writes))
+
+
+def _member(queue: Queue, facts: QueueFacts, id: str) -> Member:
+    return facts.by_id[id].member if id in facts.by_id else Member(id, queue.by_pull[id].head)
 
 
 def _clearing(queue: Queue, batch: Batch) -> Iterator[Write]:

@@ -33,6 +33,8 @@ def absorb(queue: Queue, event: Event, now: datetime) -> Decision[Queue]:
             )
         case WriteEnded(w.Revert(asked=asked), w.Rejected(reason)):
             return Decision(queue, (w.Comment(asked.thread, CannotRevert(reason)),))
+        case WriteEnded(w.MarkMerged(pull), w.Rejected(reason)):
+            return Decision(aftermath.mark_refused(queue, pull, reason, now))
         case WriteEnded(write, receipt):
             for batch in queue.batches:
                 if not batch.retired and _concerns(write, batch):

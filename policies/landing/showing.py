@@ -20,16 +20,25 @@ BUSY_FROM = 3
 BUSY_REF = "refs/cardcrew/busy/"
 OVERRIDE_REF = "refs/cardcrew/override"
 _NOT_YET_FOR_PEOPLE = b.UnderReview | b.NeedsInfo | b.NeedsFollowUp
+_FOR_NO_AGENT = {
+    *(b.AwaitsAnswer, b.NeedsFollowUp, b.CannotUpdate, b.NotShownMerged),
+    *(b.WrongBase, b.NothingToMerge, b.WriteRefused),
+}
 
 
 def show(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
     found = admission.reasons(queue, facts, now)
     shown = {id: _first_things(reasons) for id, reasons in found.items()}
     shown |= dict(_places(queue, facts, found, now))
+    shown |= {
+        each.step.pull: (b.NotShownMerged(each.step.after, each.refusal.reason),)
+        for each in queue.unmarked
+        if each.refusal and each.refusal.count > 1 and each.step.pull in facts.by_id
+    }
     writes: list[Write] = []
     for id, reasons in shown.items():
         writes.append(Sticky(Thread("pull", id), "status", Status(reasons)))
-        label = _label(reasons, queue.by_pull[id].queued)
+        label = _label(reasons, id in queue.by_pull and queue.by_pull[id].queued)
         writes += _labelling(facts.by_id[id].facts.pull, label) if facts.abilities.labels else ()
     # One that was pushed to in the last instant has landed only in part, and still waits.
     writes += [each for each in _landings(queue) if each.thread.id not in shown]
@@ -54,7 +63,7 @@ def _first_things(reasons: tuple[b.Blocker, ...]) -> tuple[b.Blocker, ...]:
     """Nobody is asked to review what the model is still at."""
     if any(isinstance(each, _NOT_YET_FOR_PEOPLE) for each in reasons):
         tested = any(isinstance(each, b.UnderReview) and each.stage is Stage.CI for each in reasons)
-        kinds = _NOT_YET_FOR_PEOPLE | b.OnHold | b.WaitsForSlot
+        kinds = _NOT_YET_FOR_PEOPLE | b.OnHold | b.WaitsForSlot | b.ChangesRequested
         return tuple(r for r in reasons if isinstance(r, kinds) or (tested and r.on is b.Party.CI))
     return reasons
 
@@ -99,7 +108,7 @@ def _label(reasons: Sequence[b.Blocker], queued: bool) -> Label:
     kinds = {type(blocker) for blocker in reasons}
     if queued:
         return Label.MERGE_QUEUED
-    if kinds & {b.AwaitsAnswer, b.NeedsFollowUp}:
+    if kinds & _FOR_NO_AGENT:
         return Label.NEEDS_HUMAN
     if b.UnderReview in kinds:
         return Label.REVIEWING

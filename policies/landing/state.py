@@ -31,13 +31,15 @@ class Candidate(Value):
     after: tuple[tuple[Blocker, str], ...] = ()
     """Each of `held` that is met by landing behind another pull request, and which."""
 
+    cut: str | None = None
+
     @property
     def id(self) -> str:
         return self.facts.pull.id
 
     @property
     def member(self) -> Member:
-        return Member(self.id, self.facts.pull.head, self.facts.pull.title)
+        return Member(self.id, self.facts.pull.head, self.facts.pull.title, self.cut)
 
 
 class QueueFacts(Value):
@@ -178,12 +180,20 @@ class Landing(Value):
         return any(check.state is CheckState.FAILED for check in self.results)
 
 
+class Unmarked(Value):
+    """Landed by a push, and not yet shown as merged."""
+
+    step: Step
+    refusal: Retry | None = None
+
+
 class Queue(Value):
     tip: str = ""
     ledger: Ledger = Ledger()
     records: tuple[Record, ...] = ()
     batches: tuple[Batch, ...] = ()
     landings: tuple[Landing, ...] = ()
+    unmarked: tuple[Unmarked, ...] = ()
     ci_time: timedelta | None = None
     refusal: Retry | None = None
     """Of a write that concerns no single pull request."""
@@ -214,8 +224,13 @@ class Queue(Value):
         return next((each for each in self.batches if each.own and each.ids == (pull,)), None)
 
     def has_landed(self, member: Member) -> bool:
-        steps = (step for landing in self.landings for step in landing.steps)
-        return any((step.pull, step.head) == (member.pull, member.head) for step in steps)
+        return (member.pull, member.head) in self._landed
+
+    @cached_property
+    def _landed(self) -> frozenset[tuple[str, str]]:
+        steps = [step for landing in self.landings for step in landing.steps]
+        steps += [each.step for each in self.unmarked]
+        return frozenset((step.pull, step.head) for step in steps)
 
     def with_batch(self, batch: Batch) -> "Queue":
         batches = {each.run: each for each in (*self.batches, batch)}

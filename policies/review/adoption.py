@@ -51,6 +51,8 @@ class Adoption(Value):
     named: str = ""
     """The commit that a maintainer was asked about."""
     asked_at: datetime | None = None
+    authors: frozenset[str] = frozenset()
+    """Of the original, who are no less so of its follow-up."""
     kept_until: datetime | None = None
 
     def standing_on(self, head: str) -> "Adoption":

@@ -39,6 +39,8 @@ async def assess(
                 if await _difference(mirror, approved, before, tip, own) is None:
                     approved = after
             difference = await _difference(mirror, approved, head, tip, own)
+            if difference is None:
+                difference = await _undone(mirror, review, tip)
         verdicts.append(Verdict(review, difference))
     stat = await mirror.diff(floor, head, "--numstat", "-z") if floor else ""
     files = [line.split("\t", 2) for line in stat.split("\0")[:-1]]
@@ -73,6 +75,20 @@ async def _base_dropped(mirror: Mirror, review: Review, tip: str) -> bool:
         return True
     floor = await mirror.merge_base(review.commit, review.tip)
     return floor is None or not await mirror.contains(tip, floor)
+
+
+async def _undone(mirror: Mirror, review: Review, tip: str) -> str | None:
+    """What it would lack, because the base has since taken some of its commits and undone them."""
+    if review.tip == tip:
+        return None
+    then, now = [await mirror.merge_base(review.commit, each) for each in (review.tip, tip)]
+    if then == now or now == review.cut:
+        return None
+    whole = await mirror.merge(tip, review.commit, since=review.cut or then)
+    rest = await mirror.merge(tip, review.commit)
+    if whole.conflicts or rest.conflicts or whole.tree == rest.tree:
+        return None
+    return (await mirror.diff(whole.tree, rest.tree, "--patch"))[:DIFFERENCE_LIMIT]
 
 
 async def _difference(

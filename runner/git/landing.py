@@ -8,7 +8,7 @@ from policies.errors import Refused
 from policies.pulls import Member, MergeMethod
 from policies.sessions import Cause, Failed
 from policies.writes import BuildBatch, Clashed, Done, Land, Receipt
-from runner.git.mirror import Mirror
+from runner.git.mirror import Merge, Mirror
 
 
 async def build(mirror: Mirror, batch: BuildBatch) -> Receipt:
@@ -68,7 +68,7 @@ async def _merged(
     commits, clashes, taken = [tip], [], list[Member]()
     for member in members:
         merge = await mirror.merge(commits[-1], member.head)
-        if merge.conflicts:
+        if merge.conflicts or not await _adds_its_own(mirror, tip, commits[-1], member, merge):
             rivals = [m for m in taken if (await mirror.merge(m.head, member.head)).conflicts]
             clashes += [(member.pull, rival.pull) for rival in rivals or taken or [member]]
             continue
@@ -77,6 +77,17 @@ async def _merged(
         commits.append(await mirror.commit(merge.tree, [commits[-1], member.head], message, at=at))
         taken.append(member)
     return commits[1:], clashes
+
+
+async def _adds_its_own(mirror: Mirror, tip: str, onto: str, member: Member, merge: Merge) -> bool:
+    """Its approval was judged against the tip. By sharing commits with another member, and
+    reverting them, it could still undo that member's work."""
+    shared = await mirror.merge_bases(onto, member.head)
+    floor = await mirror.merge_base(tip, member.head)
+    if onto == tip or shared == [floor]:
+        return True
+    stacked = member.cut and await mirror.contains(onto, member.cut)
+    return merge == await mirror.merge(onto, member.head, since=member.cut if stacked else floor)
 
 
 async def _squashed(mirror: Mirror, land: Land, merges: Sequence[str], at: datetime) -> list[str]:

@@ -111,6 +111,9 @@ class Mirror:
     async def merge_base(self, one: str, other: str) -> str | None:
         return (await self.git("merge-base", one, other, ok=(0, 1))).text or None
 
+    async def merge_bases(self, one: str, other: str) -> list[str]:
+        return (await self.git("merge-base", "--all", one, other, ok=(0, 1))).text.split()
+
     async def merge(self, ours: str, theirs: str, since: str | None = None) -> Merge:
         """With `since`, only what changed between it and `theirs` is brought over."""
         if since:

@@ -46,6 +46,8 @@ class Observer:
         with project.store.transaction() as db:
             self._saved = seen.get(db, "poll")
         saved = json.loads(self._saved or "{}")
+        if len(saved.get("cursors", ())) != len(self._feeds):  # The board has changed services.
+            saved = {}
         self._cursors: list[str | None] = saved.get("cursors", [None] * len(self._feeds))
         self._first_start: str = saved.get("first_start", "")
         self._stale = {Item(Thread(*each), "messages") for each in saved.get("unread", ())}

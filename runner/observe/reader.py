@@ -173,7 +173,9 @@ class Reader:
             if pull.fork and pull.fork.url and not await self._project.mirror.has(pull.head):
                 with suppress(Unavailable):  # The forge may keep a copy in this repository too.
                     await self._project.mirror.fetch_fork(pull.fork, pull.branch)
-            facts = facts.but(pull=pull.but(authors=pull.authors | await self._pushers(facts)))
+            earlier = owner.adoption.authors if owner and owner.adoption else frozenset()
+            authors = pull.authors | earlier | await self._pushers(facts)
+            facts = facts.but(pull=pull.but(authors=authors))
             assessed, checked = await asyncio.gather(self._assess(facts), self.ci.pull(facts))
             facts = assessed.but(checks=checked.checks, breakages=checked.breakages)
         elif pull.state is PullState.MERGED and not self._is_known_as_merged(pull):

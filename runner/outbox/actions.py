@@ -163,4 +163,6 @@ class Actions:
     def _approve(self, given: w.Approve) -> None:
         with self._project.store.transaction() as db:
             owner = jobs.owner(db, given.pull)
-            seen.approve(db, given, self._world.base, owner.cut if owner else None, clock.now())
+            pull, base = self._world.pull(given.pull), self._world.base
+            target = base.but(name=pull.pull.base) if pull else base
+            seen.approve(db, given, target, owner.cut if owner else None, clock.now())

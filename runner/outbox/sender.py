@@ -15,6 +15,7 @@ from policies.writes import (
     Approve,
     ChatAnswer,
     ChatPost,
+    ClosePull,
     Done,
     Land,
     MarkMerged,
@@ -38,7 +39,7 @@ log = structlog.get_logger()
 
 GRACE_SECONDS = 3
 TRIES = 4
-_EXPENDABLE = Land | UpdateBranch | React | Rerun
+_EXPENDABLE = Land | MarkMerged | ClosePull | UpdateBranch | React | Rerun
 """After that many failures these count as refused, so that their job can go on. A merge or an
 update is asked for again later. All other writes are tried for as long as it takes."""
 

@@ -108,6 +108,19 @@ def test_refused_push_is_shown_blames_nobody_and_the_green_run_is_used_later():
     assert (forge.landed(), forge.runs, troubles(forge)) == (set(ids), 1, [])
 
 
+def test_one_that_the_forge_will_not_show_as_merged_says_so_and_never_lands_again():
+    forge = Forge(refuses_marks=True)
+    ids = {forge.open(), forge.open()}
+    forge.drain(rounds=4)
+    assert {type(each) for id in ids for each in reasons(forge, id)} == {b.NotShownMerged}
+
+    forge.state = forge.state.but(landings=())
+    forge.refuses_marks = False
+    forge.drain()
+
+    assert (forge.landed(), forge.runs, forge.state.unmarked) == (ids, 1, ())
+
+
 def test_refused_merge_of_one_gives_way_to_the_next():
     forge = Forge(pushes=False, refuses="No.")
     first, second = forge.open(), forge.open()

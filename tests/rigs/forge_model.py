@@ -47,6 +47,7 @@ class Forge:
     batches: dict = field(default_factory=dict)
     base_checks: tuple = ()
     refuses: str = ""
+    refuses_marks: bool = False
     state: Queue = field(default_factory=Queue)
     outbox: list = field(default_factory=list)
     events: list = field(default_factory=list)
@@ -152,6 +153,10 @@ class Forge:
                     self.trees[head] | self.trees[tip], self.tips_in[tip]
                 )
                 self._test(self.pulls[id].head)
+            case w.MarkMerged(id) if id in self.pulls:
+                if self.refuses_marks:
+                    return w.Rejected("No.")
+                self.pulls[id].merged = self.pulls[id].head == write.head
             case w.Land():
                 return self._land(write)
         return w.Done()
@@ -171,7 +176,8 @@ class Forge:
         assert tree - self.trees[self.tip] <= approved
         self._move(self._commit(tree, set()))
         for member in land.members:
-            self.pulls[member.pull].merged = True
+            assert self.pulls[member.pull].change not in self.trees[land.tip]
+            self.pulls[member.pull].merged = not land.by_push
         return w.Landed((self.tip,) * len(land.members))
 
     def _candidate(self, id, pull):
