@@ -41,6 +41,7 @@ class Reason(StrEnum):
     CI_SILENT = "ci_silent"
     CANNOT_LAND = "cannot_land"
     OVERRIDE = "override"
+    STRANDED = "stranded"
     OVERLOAD = "overload"
     PAUSED = "paused"
     SETTING_UP = "setting_up"
@@ -60,6 +61,7 @@ SCOPES = {
     Reason.CI_SILENT: Scope.NOTHING,
     Reason.CANNOT_LAND: Scope.NOTHING,
     Reason.OVERRIDE: Scope.NOTHING,
+    Reason.STRANDED: Scope.NOTHING,
     Reason.DNS_DOWN: Scope.REPAIRS,
     Reason.OVERLOAD: Scope.PARALLELISM,
     Reason.PAUSED: Scope.EVERYTHING,
@@ -71,7 +73,7 @@ ENDS_BY_THE_CLOCK = {
     Reason.DAY_BUDGET,
     Reason.REFUSED_HOST,
 }
-ENDS_WITH_THE_SETUP = {Reason.SETTING_UP, Reason.SETUP_FAILED}
+ENDS_WHEN_LIFTED = {Reason.STRANDED, Reason.SETTING_UP, Reason.SETUP_FAILED}
 OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN, Reason.CANNOT_READ}
 
 
@@ -110,7 +112,7 @@ class Hold(Value):
 def renewed(hold: Hold, earlier: Hold | None) -> Hold:
     """A hold that has come back. Without a stated end, it pauses for as long as it has lasted."""
     since = earlier.since if earlier else hold.since
-    if hold.reason in ENDS_WITH_THE_SETUP:
+    if hold.reason in ENDS_WHEN_LIFTED:
         return hold.but(since=since)
     pause = min(max(hold.since - since, SHORTEST_PAUSE), LONGEST_PAUSE)
     if hold.reason in ENDS_BY_THE_CLOCK and hold.until:

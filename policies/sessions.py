@@ -145,6 +145,8 @@ class Checkout(Value):
     cut: str | None = None
     to_read: str | None = None
     """Someone else's pull request, whose head the session may look at."""
+    services: bool = True
+    """Whether `container.start` runs. Code under review must not run before its reviewer does."""
 
 
 class Brief(Value):

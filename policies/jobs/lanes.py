@@ -13,7 +13,7 @@ from policies.pulls import PullRequest
 from policies.review.adoption import PASSES
 from policies.review.results import Findings, Lane
 from policies.review.scorecard import Scorecard, scorecard
-from policies.sessions import NOT_RETRIED, Failed, Finished, FixFindings, Interrupted
+from policies.sessions import NOT_RETRIED, Cause, Failed, Finished, FixFindings, Interrupted
 from policies.threads import WHOLE_CHANGE, Anchor, Thread
 from policies.writes import Comment, Write
 
@@ -42,7 +42,8 @@ def attend(work: Work, phase: Reviewing, facts: Situation) -> Decision[Work] | S
     runs, number = [], work.sessions + 1
     for run in phase.lanes:
         failure = run.ending if isinstance(run.ending, Failed) else None
-        lost = run.lane is OPTIONAL and not isinstance(run.ending, Interrupted)
+        unpaid = failure is not None and failure.cause is Cause.CARD_BUDGET
+        lost = run.lane is OPTIONAL and not (unpaid or isinstance(run.ending, Interrupted))
         if run.ending is None or isinstance(run.ending, Finished) or lost:
             runs.append(run)
         elif failure and (run.retried or failure.cause in NOT_RETRIED):

@@ -126,13 +126,13 @@ def with_session(
 
 def _checkout(work: Work) -> Checkout:
     if work.adoption:  # Its branch may be a fork's, so the session gets one of another name.
-        return Checkout(work.branch, work.kept, work.adoption.commit)
+        return Checkout(work.branch, work.kept, work.adoption.commit, services=False)
     to_read = work.home.id if work.home.kind == "pull" else None
     return Checkout(work.branch, work.kept, work.cut, to_read)
 
 
 def _lanes(work: Work, phase: Reviewing) -> Iterator[SessionSpec]:
-    checkout = Checkout(f"{BRANCHES}review", cut=phase.commit)
+    checkout = Checkout(f"{BRANCHES}review", cut=phase.commit, services=False)
     own = work.adoption is None
     for run in (each for each in phase.lanes if each.ending is None):
         yield SessionSpec(

@@ -163,6 +163,8 @@ def _ending(result: Json, progress: Progress, now: datetime) -> Ending:
             return Limited(next(limits, Hold(Reason.THROTTLED, now, detail=said)))
         if result.get("api_error_status") is None and progress.trouble == "server_error":
             return Interrupted()  # The gateway was away.
+        if result.get("api_error_status") == 400 and "API usage limits" in said:
+            return Limited(Hold(Reason.NO_CREDIT, now, detail=said))  # The account's own cap.
         if reason := _PAUSES.get(progress.trouble):
             return Limited(Hold(reason, now, detail=said))
     if result.get("is_error"):

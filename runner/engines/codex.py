@@ -46,7 +46,7 @@ _FEATURES_OFF = (
     *("shell_snapshot", "api_key_model_discovery", "unbounded_connection_retries"),
 )
 _PAUSES: dict[str | int, Reason] = {
-    **dict.fromkeys(("unauthorized", 401), Reason.BAD_KEY),
+    **dict.fromkeys(("unauthorized", 401, 403), Reason.BAD_KEY),
     **dict.fromkeys(("rateLimitExceeded", "usageLimitExceeded", 429), Reason.THROTTLED),
     **{f"{of}SpendLimitExceeded": Reason.NO_CREDIT for of in ("apiKey", "project", "organization")},
     **dict.fromkeys(

@@ -20,6 +20,8 @@ Json = dict[str, Any]
 
 STAND_IN_KEY = "added-by-the-gateway"
 EVIDENCE_LIMIT = 2000
+BRACKET_LIMIT = 500_000
+"""In one request. Each can become an object in the worker's memory."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class Guard:
     def __call__(self, method: str, path: str, body: bytes) -> str | None:
         if method != "POST" or path not in self.paths:
             return "The gateway passes only calls to the model."
+        if body.count(b"{") + body.count(b"[") > BRACKET_LIMIT:
+            return "The request is too intricate for the gateway."
         barred = False
 
         def inspect(pairs: list[tuple[str, Any]]) -> Json:
@@ -87,7 +91,8 @@ class Guard:
             barred |= len(each) < len(pairs)  # The provider might read the other duplicate.
             barred |= self.fetches(each)
             if isinstance(tools := each.get("tools"), list):
-                barred |= not all(self.passes_tool(tool.get("type", "custom")) for tool in tools)
+                kinds = (tool.get("type", "custom") for tool in tools if isinstance(tool, dict))
+                barred |= not all(map(self.passes_tool, kinds))
             return each
 
         try:

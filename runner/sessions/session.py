@@ -26,6 +26,8 @@ from runner.store.tables import Launch, SessionRow, Start
 
 log = structlog.get_logger()
 
+# Whatever ran in the container before must not configure the engine, or replace its rules.
+_CLEAR = 'cd "$HOME" && rm -rf .claude .claude.json .codex .agents .cardcrew/*.tar'
 _UNPACK = """
 cd "$HOME"; mkdir -p screenshots
 for archive in .cardcrew/*.tar; do
@@ -86,8 +88,10 @@ class Session:
         if row.launch:
             await project.containers.ensure(row.workspace, self._needs)
             state = await self._process.state()
-        if state is State.ABSENT or row.launch is None:
-            self._running = False
+        if row.launch and state is State.ABSENT:  # Its container was lost, or it never got to run.
+            cost, tokens = self._watch.cost_usd, self._watch.progress.tokens
+            return Outcome(self._ended(Interrupted()), stranded, cost, tokens)
+        if row.launch is None:
             if ending := self._watch.overspent() if row.wanted else Interrupted():
                 return Outcome(self._ended(ending), stranded)
             try:
@@ -113,6 +117,8 @@ class Session:
             await asyncio.gather(composing, return_exceptions=True)
         command = self._command(rules)
         files: dict[str, bytes | Path] = {**prompt.files, **rules.files, **command.files}
+        if stranded or place.services:
+            await self._container.run(_CLEAR)
         await self._container.put(files | self._transcript.files, _UNPACK)
         launch = Launch(start, clock.now(), frozenset(message.key for message in spec.brief.news))
         self._store(launch)
@@ -157,8 +163,9 @@ class Session:
                 self._project.holds.place(hold.but(engine=self._engine.name))
         live = {m.key for m in spec.brief.news if watch.id(m.key) in watch.progress.heard}
         event = self._ended(ending).but(heard=launch.briefed | live)
-        if spec.may_write:
+        if spec.may_write or watch.progress.forget:
             await self._transcript.take(self._container, watch.progress)
+        if spec.may_write:
             event, stranded = event.but(screenshots=await workspace.take_screenshots()), None
             try:
                 kept = await workspace.take_commits(launch.start, spec.checkout.branch)

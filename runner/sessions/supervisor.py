@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
@@ -29,6 +30,8 @@ from runner.store import inbox, sessions
 from runner.store.tables import SessionRow
 
 log = structlog.get_logger()
+
+FORGOTTEN = timedelta(days=3)
 
 
 class Supervisor:
@@ -100,13 +103,25 @@ class Supervisor:
             project.holds.place(Hold(Reason.CANNOT_START, clock.now(), detail=said, engine=name))
 
     async def sweep(self) -> None:
-        """Remove containers whose work was taken out just before a worker died."""
-        for name in await self._project.containers.owned():
-            with self._project.store.transaction() as db:
+        """Remove containers whose work was taken out just before a worker died.
+
+        One that still holds work stays. If no session comes back for it, the operator is told.
+        """
+        project, forgotten = self._project, []
+        for name in await project.containers.owned():
+            with project.store.transaction() as db:
                 last = sessions.last_ended(db, name)
                 in_use = any(row.workspace == name for row in sessions.unended(db))
             if last and not last.stranded and not in_use:
                 await self._remove(name)
+            elif last and not in_use and clock.now() - (last.ended_at or clock.now()) > FORGOTTEN:
+                forgotten.append(name)
+        if forgotten:
+            project.holds.place(
+                Hold(Reason.STRANDED, clock.now(), detail=", ".join(sorted(forgotten)))
+            )
+        else:
+            project.holds.lift(Reason.STRANDED)
 
     async def aclose(self) -> None:
         tasks = [task for _, task in self._attended.values()]

@@ -154,12 +154,7 @@ class Watch:
             if progress.ending and self._sent <= progress.heard and not closed:
                 await self._process.close_input()
                 closed = True
-            for id, compose in () if progress.ending or closed else self._unsent(launch):
-                prompt = await compose()
-                if prompt.files:
-                    await self._container.put(prompt.files)
-                await self._process.send(id, self._engine.encode(id, prompt, progress))
-                self._sent.add(id)
+            delivered = bool(progress.ending) or closed or await self._deliver(launch)
             patience = EXIT_GRACE if progress.ending else timedelta(minutes=agent.silent_minutes)
             deadlines: dict[datetime, Ending] = {
                 output.last_seen + patience: Failed(Cause.SILENT, f"{agent.silent_minutes:g}"),
@@ -169,8 +164,22 @@ class Watch:
                 deadlines[output.last_seen + STALL] = progress.stalled
             if clock.now() >= min(deadlines):
                 return deadlines[min(deadlines)]
-            await clock.wait(self._changed, min(deadlines))
+            again = () if delivered else (clock.now() + EXIT_GRACE,)
+            await clock.wait(self._changed, min((*deadlines, *again)))
         return None
+
+    async def _deliver(self, launch: Launch) -> bool:
+        """False if a message has to wait, because the board is away. That is no fault of this."""
+        for id, compose in self._unsent(launch):
+            try:
+                prompt = await compose()
+            except Unavailable:
+                return False
+            if prompt.files:
+                await self._container.put(prompt.files)
+            await self._process.send(id, self._engine.encode(id, prompt, self.progress))
+            self._sent.add(id)
+        return True
 
     def overspent(self) -> Ending | None:
         if self._engine.model_route is None:

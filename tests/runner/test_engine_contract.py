@@ -130,6 +130,7 @@ async def test_each_way_to_fail_is_told_apart(story, start, engine, monkeypatch)
             (Text("All done, trust me."), Cause.NO_RESULT),
             (Error(400, "the moon is in the way"), Cause.ERROR),
             (shell("sleep 0.1"), Cause.COST_CAP),
+            (Error(403, "This key may not do that."), Reason.BAD_KEY),
             (Error(429, headers={"retry-after": "600"}), Reason.THROTTLED),
             (no_credit[engine], Reason.NO_CREDIT),
         ):
