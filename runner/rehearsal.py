@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlmodel import select
 
 from policies import writes as w
+from policies.chat.bulletins import Bulletin
 from policies.jobs.work import Claiming
 from policies.notices import Notice
 from policies.pulls import Member
@@ -128,11 +129,15 @@ class Rehearsal:
             case w.Notify(notice):
                 return f"send an alert: {self._gist(notice)}"
             case w.Approve(_, pull, who):
-                return f"count {who}'s approval of #{pull}"
+                return f"count {who}'s {'denial' if write.denies else 'approval'} of #{pull}"
+            case w.ChatPost(chat, _, bulletin):
+                return f"say in {chat}: {self._gist(bulletin)}"
+            case w.ChatAnswer(chat):
+                return f"answer a tap or a reply in {chat}"
             case w.BuildBatch() | w.Rebase() | w.Amend() | w.Remember() | w.Discard():
                 return None  # Nothing outside would change.
 
-    def _gist(self, notice: Notice) -> str:
+    def _gist(self, notice: Notice | Bulletin) -> str:
         base, forge = self._observer.world.base.name, self._project.forge
         text = " ".join(say(notice, since={}, base=base, links=forge).replace("|", " ").split())
         text = self._project.secrets.redact(text)

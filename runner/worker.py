@@ -11,6 +11,7 @@ from policies.errors import ServiceError
 from policies.retry import Retry
 from policies.threads import Thread
 from runner import clock
+from runner.chat.exchange import Exchange
 from runner.driver import Driver
 from runner.health import draining
 from runner.health.pulse import Pulse
@@ -60,7 +61,8 @@ class Worker:
     async def run(self) -> None:
         """Until cancelled. Sessions go on in their containers, for the next worker to pick up."""
         retry: Retry | None = None
-        housekeeping = asyncio.create_task(self._keep_house())
+        exchanges = (Exchange(self._project, chat, self._heard) for chat in self._project.chats)
+        beside = [*map(asyncio.create_task, (self._keep_house(), *(e.run() for e in exchanges)))]
         try:
             while True:
                 try:
@@ -78,10 +80,11 @@ class Worker:
                     retry = None
                     await clock.wait(self._nudge, min(filter(None, times)))
         finally:
-            housekeeping.cancel()
+            for task in beside:
+                task.cancel()
             await self._sender.aclose()
             await self._supervisor.aclose()
-            await asyncio.wait([housekeeping])
+            await asyncio.wait(beside)
             self._watch.close()
 
     async def _tick(self) -> None:
@@ -110,6 +113,13 @@ class Worker:
                 except Exception as error:
                     unexpected = not isinstance(error, ServiceError)
                     log.warning("cannot sweep", reason=str(error), exc_info=unexpected)
+
+    def _heard(self) -> bool:
+        unheard = self._driver.hear_chats()
+        self._sender.send_pending()
+        self._news = True
+        self._nudge.set()
+        return unheard
 
     def _session_ended(self, job: str) -> None:
         self._watch.suspect()

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 from boards.guide import Guide
 from boards.protocols import Board, Forge
+from ops.doctor import chats
 from ops.doctor.trying import trying
 from ops.wiring.guides import guides
 from ops.wiring.services import services
@@ -36,6 +37,7 @@ async def findings(settings: Settings, environment: Environment) -> AsyncIterato
             ("branch protection", _protection(settings, forge)),
             ("merging", _merging(settings, forge, helping[-1])),
             ("ci", _ci(settings, forge)),
+            ("chat", chats.findings(settings, environment, forge)),
         ]
         for name, check in checks:
             async for finding in trying(name, check):
