@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import structlog
 
 from containers.container import Container
 from containers.protocol import ContainerSpec
-from policies.errors import Unavailable
+from policies.errors import Missing, Unavailable
 from policies.sessions import Checkout
 from runner.git.submodules import Part
 from runner.images import checkout, commands
@@ -100,8 +101,12 @@ class Preparer:
         if pushed:
             refs[f"remotes/origin/{wanted.branch}"] = pushed
         if wanted.to_read:
-            ref = self._project.forge.pull_ref(wanted.to_read)
-            await mirror.fetch(f"+{ref}*:{ref}*")
-            if head := await mirror.resolve(ref):
-                refs["remotes/pull-request/head"] = head
+            with suppress(Missing):
+                pull = await self._project.forge.pull(wanted.to_read)
+                with suppress(Unavailable):  # Its branch or its fork may be gone.
+                    if pull.fork and pull.fork.url and not await mirror.has(pull.head):
+                        await mirror.fetch_fork(pull.fork, pull.branch)
+                with suppress(Unavailable):
+                    await mirror.obtain(pull.head)
+                    refs["remotes/pull-request/head"] = pull.head
         return start, refs
