@@ -8,7 +8,7 @@ from policies import dependencies, gate, routing
 from policies.blockers import AgentAtWork, Blocker, Unreachable
 from policies.cards import Column
 from policies.holds import Hold, Reason
-from policies.incidents import incidents, true_causes
+from policies.incidents import by_its_cause, incidents, true_causes
 from policies.jobs import adoption, card, upkeep
 from policies.jobs.card import CardFacts
 from policies.jobs.lanes import OPTIONAL
@@ -55,8 +55,12 @@ class Facts:
 
     def all_holds(self) -> tuple[Hold, ...]:
         """Also the queue's own, and those that are between two tries."""
+        world, queue = self._world, self._jobs.queue
         named = {hold.subject for hold in self._troubles if hold.reason is Reason.FAILING_ALIKE}
-        queued = (hold for hold in self._jobs.queue.troubles if hold.subject not in named)
+        named |= {check.job for check in world.base_checks if check.id in queue.excused}
+        queued = (
+            by_its_cause(h, world.base_breakages) for h in queue.troubles if h.subject not in named
+        )
         holds = {hold.key: hold for hold in (*self._troubles, *queued)}
         if (override := self._world.override) and override.in_force(self._now):
             holds[override.key] = override

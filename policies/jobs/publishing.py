@@ -108,6 +108,7 @@ def _report(work: Work, phase: Publishing, facts: Situation) -> Decision[Work]:
         answering=(),
         summons=work.summons & {message.id for message in work.owed},
         screenshots=(),
+        reported=(phase.pushed.commit, phase.result.message) if phase.pushed else work.reported,
         assumptions=() if work.pull else work.assumptions,
     )
     return done.then(Leaving(Column.QUESTIONS if question else Column.TESTING), *writes)

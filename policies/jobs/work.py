@@ -150,6 +150,8 @@ class Work(Value):
     kept: Kept | None = None
     agreed: str = ""
     screenshots: tuple[str, ...] = ()
+    reported: tuple[str, str] = ("", "")
+    """The commit that it last pushed, and what the agent said of it."""
     on_forge: bool = False
     pull: str | None = None
     pull_url: str = ""

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from policies import history
 from policies.branches import BRANCHES
 from policies.holds import Hold, Reason
+from policies.incidents import is_outside_trouble
 from policies.jobs.decision import Decision
 from policies.landing import admission, batches
 from policies.landing.state import Landing, Queue, QueueFacts, Step, Unmarked
@@ -87,8 +88,11 @@ def watch_base(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue
     # What runs only on the base may be a deploy, and that is for a person to repeat.
     tests = {check.job for each in facts.candidates for check in each.facts.checks}
     again = {key: check for key, check in keys.items() if check.job in tests}
-    reruns = tuple(Rerun(tip, check) for key, check in again.items() if key not in queue.reran)
-    return Decision(queue.but(reran=frozenset(again.keys() | (queue.reran & keys.keys()))), reruns)
+    later = {key for key, check in again.items() if is_outside_trouble(facts.holds, check)}
+    excused = frozenset(c.id for key, c in again.items() if key in later or c.id in queue.excused)
+    reruns = tuple(Rerun(tip, c) for key, c in again.items() if key not in queue.reran | later)
+    reran = frozenset(again.keys() | (queue.reran & keys.keys())) - later
+    return Decision(queue.but(reran=reran, excused=excused), reruns)
 
 
 def blamed(queue: Queue, thread: Thread | None = None) -> tuple[Step, ...]:

@@ -202,6 +202,8 @@ class Queue(Value):
     troubles: tuple[Hold, ...] = ()
     reran: frozenset[str] = frozenset()
     """Red checks of the base's tip that were run again."""
+    excused: frozenset[str] = frozenset()
+    """The ids of those that failed during an incident. They are run again once it is over."""
     invited: frozenset[str] = frozenset()
     """Dropped approvals whose reviewers were asked again."""
     reverts: frozenset[str] = frozenset()

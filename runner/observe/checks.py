@@ -46,7 +46,10 @@ class CheckReader:
         running = {check.job for check in checks if check.state is CheckState.PENDING}
         red = (check for check in world.base_checks if check.state is CheckState.FAILED)
         standing = (c for c in red if c.job in running or (starting and c.name not in names))
-        world.base_checks = (*checks, *(check.but(can_rerun=False) for check in standing))
+        checks += tuple(check.but(can_rerun=False) for check in standing)
+        failures = await self._failed(checks)
+        world.base_checks = checks
+        world.base_breakages = tuple(Breakage(c.job, each.signature) for c, each in failures)
 
     async def batch(self, commit: str) -> None:
         checks = await self._forge.checks(commit)
@@ -72,6 +75,7 @@ class CheckReader:
     def forget_old_logs(self) -> None:
         current = {c.id for each in self._world.pulls.values() if each for c in each.checks}
         current |= {check.id for each in self._world.tested.values() for check in each.checks}
+        current |= {check.id for check in self._world.base_checks}
         self._failures = {id: each for id, each in self._failures.items() if id in current}
 
     async def _failed(self, checks: Iterable[Check]) -> list[tuple[Check, _Failure]]:

@@ -8,7 +8,7 @@ from policies.cards import Card, Column, Place
 from policies.health.findings import Checkup
 from policies.holds import Hold
 from policies.jobs.work import Queued, Work
-from policies.pulls import Abilities, Base, Check, Merged, PullFacts, Results
+from policies.pulls import Abilities, Base, Breakage, Check, Merged, PullFacts, Results
 from policies.retry import Retry
 from policies.routing import card_job
 from policies.sessions import ReviewChange
@@ -34,6 +34,7 @@ class World:
     places: Mapping[str, Place]
     merged: tuple[Merged, ...] = ()
     base_checks: tuple[Check, ...] = ()
+    base_breakages: tuple[Breakage, ...] = ()
     tested: dict[str, Results] = field(default_factory=dict)
     """The commits of the queue's batches."""
     override: Hold | None = None
