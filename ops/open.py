@@ -18,7 +18,7 @@ from containers.container import Container
 from containers.gateway import Gateway
 from containers.interactive import forwarding, terminal
 from containers.protocol import Ability, ContainerSpec
-from containers.route import GATEWAY_PORT
+from containers.route import DOOR_PORT, GATEWAY_PORT
 from ops import logs
 from ops.reports.sources import Source, source
 from ops.wiring.containers import backend_for
@@ -137,7 +137,7 @@ async def _visit(
 
 async def _shell(container: Container, fixed: Sequence[int]) -> int:
     """Every port that opens inside is forwarded. Only those asked for keep their number."""
-    known = {GATEWAY_PORT}
+    known = {GATEWAY_PORT, DOOR_PORT}
     async with AsyncExitStack() as stack:
 
         async def forward(port: int, local: int = 0) -> None:
@@ -149,7 +149,7 @@ async def _shell(container: Container, fixed: Sequence[int]) -> int:
             with suppress(ServiceError):  # The shell ends with its container.
                 sockets = await container.run("cat /proc/net/tcp /proc/net/tcp6 || true")
                 found = {int(port, 16) for port in _LISTENING.findall(sockets.decode())}
-                for port in sorted(found - known)[: max(0, PORT_LIMIT + 1 - len(known))]:
+                for port in sorted(found - known)[: max(0, PORT_LIMIT + 2 - len(known))]:
                     await forward(port)
 
         async def keep_discovering() -> None:

@@ -21,8 +21,8 @@ BOT_SCOPES = ("write:repository", "write:issue", "read:user", "read:organization
 class Gitea:
     def __init__(self, folder: Path, path: str, ini: Mapping[str, str] | None = None) -> None:
         """`path` is a PATH with gitea and git. `ini` adds settings, such as `server.ROOT_URL`."""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self._reservation = socket.create_server(("127.0.0.1", 0))  # Until `start`.
+        self.port: int = self._reservation.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         self._folder = folder
         self._process: subprocess.Popen[bytes] | None = None
@@ -55,6 +55,7 @@ class Gitea:
 
     def start(self) -> None:
         log = self._folder / "gitea.log"
+        self._reservation.close()
         process = self._process = processes.start([*self._argv, "web"], self._env, log)
         processes.wait_for(lambda: process.poll() is not None or self._is_up())
         if process.poll() is not None:

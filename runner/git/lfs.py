@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO
 
 from boards.protocols import Remote
-from policies.errors import Refused, ServiceError
+from policies.errors import Refused, Unavailable
+from policies.pulls import Fork
 from policies.sessions import Cause, Failed
 from runner.git.lfs_server import Server
 from runner.git.mirror import Mirror
@@ -59,11 +60,16 @@ async def fetch(part: Part) -> tuple[list[Path], list[str]]:
             reason = f"Only {FETCH_LIMIT // 2**30} GiB are fetched."
         elif not _path(mirror, id).exists():
             absent[id] = size
+    on_forge = False
     try:
         if absent:
-            async with Server(await _server(mirror, part.trusted)) as server:
-                reason = await server.download(absent, lambda id: _storing(mirror, id)) or reason
-    except ServiceError as error:
+            remote = await _server(mirror, part.trusted)
+            on_forge = bool(remote.authorization)
+            async with Server(remote) as server:
+                await server.download(absent, lambda id: _storing(mirror, id))
+    except (Refused, Unavailable) as error:
+        if on_forge and isinstance(error, Unavailable):  # Waiting mends that.
+            raise
         reason = str(error)
     found = [path for id in wanted if (path := _path(mirror, id)).exists()]
     for path in found:
@@ -94,7 +100,7 @@ def take(mirror: Mirror, archive: IO[bytes], ids: Iterable[str]) -> None:
 
 
 async def publish(
-    mirror: Mirror, commit: str, base: str, secrets: Mapping[str, str]
+    mirror: Mirror, commit: str, base: str, secrets: Mapping[str, str], fork: Fork | None = None
 ) -> Failed | None:
     """Upload what the unpushed commits point to, or say why it must not leave the host."""
     if not (mirror.folder / "lfs").exists():
@@ -105,8 +111,13 @@ async def publish(
     if found := await asyncio.to_thread(_secrets_in, held.values(), secrets):
         return Failed(Cause.SECRET, ", ".join(found))
     if held:
-        async with Server(await _server(mirror, await mirror.tip(base))) as server:
-            await server.upload(held)
+        own = await _server(mirror, await mirror.tip(base))
+        servers = [own]
+        if fork and own == _default(mirror.remote):  # Then the fork has a store of its own.
+            servers.append(_default(locate(mirror.remote, fork.url)))
+        for remote in servers:
+            async with Server(remote) as server:
+                await server.upload(held)
     return None
 
 
@@ -145,7 +156,11 @@ async def _server(mirror: Mirror, trusted: str | None) -> Remote:
         source = ("--no-includes", "--blob", f"{trusted}:.lfsconfig")
         if address := (await mirror.git("config", *source, "lfs.url", ok=(0, 1))).text:
             return locate(mirror.remote, address)
-    return replace(mirror.remote, url=f"{mirror.remote.url.removesuffix('.git')}.git/info/lfs")
+    return _default(mirror.remote)
+
+
+def _default(remote: Remote) -> Remote:
+    return replace(remote, url=f"{remote.url.removesuffix('.git')}.git/info/lfs")
 
 
 def _secrets_in(paths: Iterable[Path], secrets: Mapping[str, str]) -> list[str]:

@@ -49,9 +49,10 @@ class Server:
 
     async def download(
         self, sizes: Mapping[str, int], storing: Callable[[str], AbstractContextManager[IO[bytes]]]
-    ) -> str:
-        """As many as can be had. Says why one could not, if so."""
-        turns, reasons = asyncio.Semaphore(AT_ONCE), []
+    ) -> None:
+        """As many as can be had. Only then is a failure raised, an outage first."""
+        turns = asyncio.Semaphore(AT_ONCE)
+        failures: list[Refused | Unavailable] = []
 
         async def one(id: str, found: _Object) -> None:
             try:
@@ -61,11 +62,12 @@ class Server:
                     with storing(id) as file:
                         await self._receive(action, file, sizes[id])
             except (Refused, Unavailable) as error:
-                reasons.append(str(error))
+                failures.append(error)
 
         async for batch in self._batches("download", sizes):
             await asyncio.gather(*(one(id, found) for id, found in batch.items()))
-        return reasons[0] if reasons else ""
+        if failures:
+            raise max(failures, key=lambda failure: isinstance(failure, Unavailable))
 
     async def upload(self, files: Mapping[str, Path]) -> None:
         """The server asks only for those that it lacks, so this is safe to repeat."""

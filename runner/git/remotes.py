@@ -37,7 +37,11 @@ def _below(forge: SplitResult, address: SplitResult) -> str | None:
     prefix = f"{forge.path}/" if web else "/"
     if address.hostname != forge.hostname or not address.path.startswith(prefix):
         return None
-    if web and address.port != forge.port:
+    if web and _own_port(address) != _own_port(forge):
         return None
     path = address.path.removeprefix(prefix)
     return path if _PLAIN_PATH.fullmatch(path) else None
+
+
+def _own_port(address: SplitResult) -> int | None:
+    return None if address.port in (80, 443) else address.port

@@ -17,6 +17,7 @@ from runner.git.remotes import locate
 SUBMODULE_LIMIT = 200
 REST_SECONDS = 600
 """How long another host is left alone after a failure, so that it delays one session at most."""
+_OUTAGE = re.compile(r"error: (408|429|5\d\d)|connect|timed out|early EOF|resolve|No space", re.I)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ class Submodules:
         self._failed: dict[str, tuple[float, str]] = {}
 
     async def below(self, top: Part) -> tuple[list[Part], list[str]]:
-        """All of them, parents first, and a sentence for each that cannot be had."""
+        """All of them, parents first, and a sentence for each that cannot be had.
+
+        An outage of the forge is raised instead, since waiting mends it.
+        """
         parts, gaps = [top], []
         for parent in parts:
             named = await _named(parent)
@@ -67,7 +71,7 @@ class Submodules:
                     mirror = self._mirror(parent.mirror, address)
                     base, had = trusted.get(own_path), present.get(own_path)
                     await self._obtain(mirror, filter(None, (commit, base)))
-                except (Refused, Unavailable) as error:
+                except Refused as error:
                     gaps.append(f"The submodule {path} could not be fetched. {error}")
                     continue
                 had = had if had and await mirror.has(had) else None
@@ -98,13 +102,15 @@ class Submodules:
     async def _fetch(self, mirror: Mirror, commit: str) -> None:
         until, reason = self._failed.get(mirror.remote.url, (0, ""))
         if time.monotonic() < until:
-            raise Unavailable(reason)
+            raise Refused(reason)
         try:
             await mirror.fetch()
         except Unavailable as error:
             if not mirror.remote.authorization:
                 self._failed[mirror.remote.url] = time.monotonic() + REST_SECONDS, str(error)
-            raise
+            elif _OUTAGE.search(str(error).replace(mirror.remote.url, "")):
+                raise
+            raise Refused(f"Check that it has not moved, and may be read: {error}") from error
         if not await mirror.has(commit):
             with suppress(Unavailable):  # It may be on a tag, or in a pull request.
                 await mirror.fetch(f"{commit}:refs/pinned/{commit}")

@@ -27,6 +27,7 @@ from runner.git.mirror import Mirror
 from runner.git.submodules import Part, Submodules
 from runner.images import checkout, commands, hosts, inputs
 from runner.images.record import Built
+from runner.images.secrets import tokens_in
 from runner.settings.file import Settings
 
 log = structlog.get_logger()
@@ -38,15 +39,24 @@ LOG_LIMIT = 16 * 2**20
 PROGRESS_SECONDS = 5
 
 _MARK = "/opt/cardcrew/before-setup"
+# Java takes root's home from /etc/passwd, whatever HOME says.
+_BEFORE_SETUP = f"""
+for cache in .m2 .gradle .ivy2; do
+  [ -e /root/$cache ] || {{ mkdir -p /root {HOME}/$cache; ln -s {HOME}/$cache /root/; }}
+done
+: >{_MARK}
+"""
 _FIND_SECRETS = f"""
-wanted=$(mktemp -p /tmp); cat >"$wanted"
-find / -xdev -type f -cnewer {_MARK} ! -path "$wanted" -exec grep -lFf "$wanted" {{}} + | head
+set -eo pipefail; wanted=$(mktemp -p /tmp); cat >"$wanted"
+find / \\( -path /proc -o -path /sys -o -path /dev -o -path /opt/cardcrew -o -path "$wanted" \\) \\
+  -prune -o -type f -cnewer {_MARK} \\
+  -exec sh -c 'grep -lFf "$0" "$@"; [ $? -le 1 ]' "$wanted" {{}} + | sed -n 1,10p
 rm "$wanted"
 """
 # An image keeps a file's size and time, but not its inode. Git reads again every file that is
 # not older than the index by a second.
 _SEAL = f"""
-set -e; cd {WORKSPACE}; sleep 1
+set -e; {checkout.NO_HOOKS}; cd {WORKSPACE}; sleep 1
 {{ echo .; cat {checkout.SUBMODULE_LIST}; }} | while IFS= read -r path; do
   git -C "./$path" reset -q --hard
   git -C "./$path" config core.checkStat minimal; git -C "./$path" config core.trustCTime false
@@ -98,6 +108,8 @@ class Builder:
             return False
         if self.settings.container.setup or await lfs.is_used(self.mirror, commit):
             return True
+        if self.settings.container.backend == "lxd":  # It may copy the image for each container.
+            return False
         paths = (await self.mirror.git("ls-tree", "-r", "--name-only", commit)).raw.splitlines()
         return len(paths) >= MANY_FILES or b".gitmodules" in paths
 
@@ -139,7 +151,7 @@ class Builder:
 
     async def _set_up(self, container: Container, command: str, commit: str, log_to: Path) -> None:
         seconds, given = self.settings.container.setup_minutes * 60, self.secrets.for_setup
-        await container.run(f": >{_MARK}", root=True)
+        await container.run(_BEFORE_SETUP, root=True)
         with log_to.open("w", buffering=1, encoding="utf-8") as file:
             shown = float("-inf")
 
@@ -156,12 +168,13 @@ class Builder:
         await self.containers.halt(container.name)
         await self._refuse_leaks(container)
         await commands.hand_over(container)
-        await container.run(f'cd {WORKSPACE} && git reset -q "$1"', commit)
+        await container.run(f'{checkout.NO_HOOKS}; git -C {WORKSPACE} reset -q "$1"', commit)
         await commands.exclude_untracked(container)
 
     async def _refuse_leaks(self, container: Container) -> None:
         values = (v for name, v in self.secrets.values.items() if name in self.secrets.for_setup)
-        wanted = "\n".join(max(value.splitlines(), key=len) for value in values).encode()
+        telling = (part for v in values for part in (max(v.splitlines(), key=len), *tokens_in(v)))
+        wanted = "\n".join(telling).encode()
         if wanted and (
             found := await container.run(_FIND_SECRETS, stdin=io.BytesIO(wanted), root=True)
         ):

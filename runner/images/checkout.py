@@ -13,6 +13,8 @@ from runner.git.submodules import Part, Submodules
 from runner.images.record import Built
 
 SUBMODULE_LIST = ".git/cardcrew-submodules"
+NO_HOOKS = "export GIT_CONFIG_PARAMETERS=\"'core.hooksPath=/dev/null' 'core.fsmonitor='\""
+"""`setup` may have pointed git at hooks in the checkout, which anyone's commit can fill."""
 _CARGO = ".cardcrew/cargo"
 
 # Beside ~/.gitconfig, which is left to `setup`. The filter works offline, from .git/lfs.
@@ -27,7 +29,7 @@ url = file:///dev/null
 skipDownloadErrors = true
 """
 _CHECK_OUT = f"""
-cargo=$HOME/{_CARGO}; cd {WORKSPACE}
+{NO_HOOKS}; cargo=$HOME/{_CARGO}; cd {WORKSPACE}
 : >>"$HOME/.gitconfig"; git config --global user.name "$1"; git config --global user.email "$2"
 take() {{
   git index-pack --stdin <"$cargo/$1/pack" >/dev/null

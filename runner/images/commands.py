@@ -10,6 +10,8 @@ from containers.container import Container
 from containers.protocol import AGENT_ID, HOME, WORKSPACE, CommandFailed
 from policies.errors import Refused
 from runner.environment import Secrets
+from runner.images.checkout import NO_HOOKS
+from runner.images.secrets import tokens_in
 
 START_SECONDS = 120
 LAST_LINES = 30
@@ -19,11 +21,13 @@ _SERVICE = re.compile(
     r"(^|[;&|(])[ \t]*(?:sudo +)?(service +[\w.-]+ +(?:re)?start)\b", re.MULTILINE
 )
 _HAND_OVER = f"""
-find {HOME} {WORKSPACE} -xdev \\( -uid 0 -o -nouser \\) \\
-  -exec chown -fh {AGENT_ID}:{AGENT_ID} {{}} +
+for folder in {HOME} {WORKSPACE} "$GOPATH" "$CARGO_HOME" "$GEM_HOME"; do
+  [ ! -d "$folder" ] || find "$folder" -xdev \\( -uid 0 -o -nouser \\) \\
+    -exec chown -fh {AGENT_ID}:{AGENT_ID} {{}} + || exit
+done
 """
 _EXCLUDE_UNTRACKED = f"""
-set -e; cd {WORKSPACE}; mkdir -p .git/info
+set -e; {NO_HOOKS}; cd {WORKSPACE}; mkdir -p .git/info
 git ls-files -z --others --directory --no-empty-directory | tr '\\n\\0' '?\\n' |
   sed 's/[][*\\\\ ]/\\\\&/g; s|^|/|' >.git/info/found
 cat .git/info/found >>.git/info/exclude; rm .git/info/found
@@ -42,7 +46,9 @@ async def follow(
     last: deque[str] = deque(maxlen=LAST_LINES)
     # Output is passed on line by line, so a secret of several lines must be found that way.
     hidden = [
-        Secrets({name: line}) for name, v in secrets.values.items() for line in v.splitlines()
+        Secrets({name: part})
+        for name, value in secrets.values.items()
+        for part in (*value.splitlines(), *tokens_in(value))
     ]
 
     def hear(raw: bytes) -> None:

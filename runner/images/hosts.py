@@ -27,7 +27,8 @@ _KEY = "refused hosts"
 def for_agents(settings: Settings, image: Built | None) -> HostRule:
     learned = image.hosts if image and settings.container.learn_hosts else ()
     own = (urlsplit(url).hostname for url in (settings.board.url, settings.repo.url) if url)
-    return HostRule(settings.container.allow_hosts, learned, never=tuple(filter(None, own)))
+    never = [name for host in own if host for name in (host, f"api.{host}")]
+    return HostRule(settings.container.allow_hosts, learned, never=never)
 
 
 def for_setup(settings: Settings) -> HostRule:

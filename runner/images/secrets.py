@@ -9,6 +9,13 @@ from pydantic import SecretStr
 from policies.errors import SetupError
 from runner.environment import Environment
 
+_TOKEN = re.compile(r'://[^/:@\s]*:([^/@\s]{8,})@|^[\w.@-]+:(?!//)(\S{8,})$|: *"([\w+/=-]{16,})"')
+
+
+def tokens_in(value: str) -> list[str]:
+    """The secret part of a URL, of `user:token` or of JSON. Tools store it in other frames."""
+    return ["".join(groups) for groups in _TOKEN.findall(value)]
+
 
 def named_secrets(
     names: Iterable[str], file: Path, own: Environment, given: Mapping[str, str]

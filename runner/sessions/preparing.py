@@ -48,10 +48,9 @@ class Preparer:
         if stranded:
             await project.containers.ensure(self._container.name, spec)
         prepared = Prepared(stranded) if stranded else await self._renew(spec, wanted)
-        failure = None
-        if settings.start:
-            fresh = stranded is None
-            failure = await commands.start(self._container, settings.start, project.secrets, fresh)
+        services, failure = settings.start if wanted.services else None, None
+        if services:
+            failure = await commands.start(self._container, services, project.secrets, not stranded)
         for trouble in filter(None, (*prepared.gaps, failure and f"container.start: {failure}")):
             log.warning("a session lacks something", workspace=self._container.name, what=trouble)
         rule = self._images.hosts
@@ -59,7 +58,7 @@ class Preparer:
             prepared,
             hosts=(*rule.named, *rule.learned),
             set_up=settings.setup is not None,
-            services=settings.start,
+            services=services,
             services_failure=failure,
         )
 

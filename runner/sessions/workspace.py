@@ -54,6 +54,10 @@ then # The agent went to another commit. Neither its work there nor the branch's
     echo "HEAD and the branch $1 each have commits that the other lacks." >&2; exit 1
   fi
 fi
+clones() {{ git ls-files --others --exclude-standard | sed -n 's|/$||p'; }}
+if cloned=$(clones | grep -vxFf {SUBMODULE_LIST}); then
+  echo "$cloned is a repository of its own. Remove it, or its .git." >&2; exit 1
+fi
 submodules pin >.git/pins; git add -A; git update-index -z --index-info <.git/pins
 if ! git diff --cached --quiet || [ -e .git/MERGE_HEAD ]; then
   git commit -q -m "Add work that was left uncommitted" >&2

@@ -4,15 +4,18 @@ from datetime import timedelta
 
 import pytest
 
+from containers.container import Container
 from containers.hosts import Host
+from containers.protocol import ContainerSpec
 from ops.demo.model import shell
 from policies.errors import SetupError
 from policies.holds import Reason
-from policies.sessions import Finished, Interrupted
+from policies.sessions import Checkout, Finished, Interrupted
 from runner.environment import Environment
 from runner.images import builder, hosts, keeper
 from runner.images.inputs import Inputs
 from runner.images.secrets import named_secrets
+from runner.sessions.preparing import Preparer
 from runner.settings.file import Settings
 from tests.rigs.agent import PULL_REQUEST
 from tests.rigs.environments import images, settled, use_environment
@@ -43,14 +46,19 @@ async def test_a_failing_setup_is_tried_a_bounded_number_of_times(story, docker,
 
 
 async def test_a_secret_left_in_a_file_makes_no_image(story, docker):
-    use_environment(story, docker, setup='echo "$KEY" | tee ~/.npmrc', secrets=["KEY"])
-    story.worker.env["SETUP_SECRETS"] = {"KEY": "-----BEGIN-----\nthe-private-key-itself"}
+    setup = 'echo "$KEY" | tee ~/.npmrc; echo "${INDEX%@*}" | cut -d: -f3 | tee /etc/login'
+    use_environment(story, docker, setup=setup, secrets=["KEY", "INDEX"])
+    story.worker.env["SETUP_SECRETS"] = {
+        "KEY": "-----BEGIN-----\nthe-private-key-itself",
+        "INDEX": "https://ci:its-password@packages.test/simple",
+    }
 
     async with supervised(story) as rig:
         await settled(rig)
 
-        assert held(rig, Reason.SETUP_FAILED)[0].detail.endswith("\n/home/agent/.npmrc")
-    assert (story.project_folder / "setup.log").read_text() == "[KEY]\n[KEY]\n"
+        files = held(rig, Reason.SETUP_FAILED)[0].detail.splitlines()[1:]
+    assert sorted(files) == ["/etc/login", "/home/agent/.npmrc"]
+    assert (story.project_folder / "setup.log").read_text() == "[KEY]\n[KEY]\n[INDEX]\n"
     assert images(story) == []
 
 
@@ -66,6 +74,22 @@ async def test_an_image_that_was_removed_is_built_again(story, docker):
         await settled(rig)
         assert isinstance((await rig.run()).ending, Finished)
     assert "no database\nIt ended with status 1." in story.model.requests[-1].system
+
+
+async def test_code_under_review_does_not_run_before_the_agent(story, docker):
+    use_environment(story, docker, setup="git config core.hooksPath hooks", start="touch /tmp/ran")
+    hook = "printf '#!/bin/sh\\ntouch /tmp/ran' >hooks/post-index-change; chmod +x hooks/*"
+    story.git(f"mkdir hooks; {hook}; git add -A; git commit -qm Hook; git push origin HEAD:theirs")
+
+    async with supervised(story) as rig:
+        await settled(rig)
+        container = Container(rig.project.containers, "review")
+        rig.project.folders.workspace("review").mkdir(parents=True)
+        preparer = Preparer(rig.project, rig.supervisor._images, container, "main")
+        await preparer.prepare(ContainerSpec({}), Checkout("theirs", services=False), None)
+
+        found = await container.run("ls /workspace/hooks; [ ! -e /tmp/ran ] || echo ran")
+    assert found == b"post-index-change\n"
 
 
 async def test_a_large_checkout_is_cached_and_only_its_difference_sent(story, docker, monkeypatch):

@@ -19,6 +19,7 @@ SHOP = Remote(f"{FORGE}/acme/shop.git", "Basic token", "crew", "crew@forge.test"
         "forge.test:/acme/lib.git",
         "ssh://git@Forge.test:2222/acme/lib.git",
         "https://ann@forge.test/git/acme/lib.git",
+        "https://forge.test:443/git/acme/lib.git",
         "http://forge.test/git/acme/lib.git",
     ],
 )
