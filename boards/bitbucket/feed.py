@@ -36,7 +36,7 @@ class Feed:
         """All workers on the account together spend a third of its budget on looking."""
         budget = self._api.budget
         assert budget.per_hour
-        crowded = 3 if budget.usage.requests > 0.75 * budget.per_hour else 1
+        crowded = 3 if budget.usage.requests > budget.per_hour / 2 else 1
         request = 3600 / budget.per_hour * budget.usage.workers * crowded
         return Pace(
             poll=7.5 * request * self._pages,

@@ -40,6 +40,8 @@ class BitbucketForge:
         self._pulls, self._checks = Pulls(api, self.people), Checks(api)
         self._list = f"{api.repo}/pullrequests"
         self._sees_restrictions = True
+        self._approvals = 0
+        """As last seen: losing sight of the restrictions must not lower it."""
         self._merged: dict[int, Merged] = {}
         self._unnoticed: dict[str, float] = {}
 
@@ -68,18 +70,15 @@ class BitbucketForge:
             raise Missing(
                 f"{self.api.address.repo} has no branch {name!r}. Push it, or set repo.base."
             ) from None
-        rules = await self._restrictions() if self._sees_restrictions else None
-        return Base(name, branch["target"]["hash"], restrictions.approvals(rules or []))
+        if self._sees_restrictions:
+            await self._restrictions()
+        return Base(name, branch["target"]["hash"], self._approvals)
 
     async def pull(self, pull: str) -> PullRequest:
         return await self._pulls.read(pull)
 
     async def labelled(self) -> frozenset[str]:
         return frozenset()
-
-    def pull_ref(self, pull: str) -> str:
-        """Bitbucket Cloud keeps no such ref."""
-        return f"refs/pull-requests/{pull}/from"
 
     def compare_url(self, commit: str, branch: str) -> str:
         return f"{self.api.address.repo_url}/branches/compare/{quote(branch)}%0D{commit}#diff"
@@ -185,7 +184,11 @@ class BitbucketForge:
     async def _restrictions(self) -> list[Json] | None:
         listed = await self.api.for_admins(f"{self.api.repo}/branch-restrictions")
         self._sees_restrictions = listed is not None
-        return None if listed is None else restrictions.covering(listed, await self._base_name())
+        if listed is None:
+            return None
+        rules = restrictions.covering(listed, await self._base_name())
+        self._approvals = restrictions.approvals(rules)
+        return rules
 
     async def _base_name(self) -> str:
         if self._base is None:

@@ -113,11 +113,15 @@ class Pulls:
 
     async def whole(self, short: str, repo: str = "") -> str:
         """Pull requests give 12 characters. Empty if they name no commit, or several."""
-        if short and short not in self._hashes:
-            with suppress(Missing, Refused):
-                path = f"/repositories/{repo or self._api.address.repo}/commit/{short}"
-                _remember(self._hashes, short, (await self._api.get(path))["hash"])
+        if short not in self._hashes and (found := await self._look_up(short, repo)):
+            _remember(self._hashes, short, found)
         return self._hashes.get(short, "")
+
+    async def _look_up(self, short: str, repo: str) -> str:
+        with suppress(Missing, Refused):
+            path = f"/repositories/{repo or self._api.address.repo}/commit/{short}"
+            return str((await self._api.get(path))["hash"]) if short else ""
+        return ""
 
     async def _commits_of(self, pull: Json) -> list[_Commit]:
         key = (pull["id"], *_proposal(pull))
@@ -147,8 +151,9 @@ class Pulls:
         entries = await self._api.all(f"{self._api.pull(pull['id'])}/activity")
         versions = _versions(entries)
         recorded = _proposal(pull) in {version[:2] for version in versions}
+        # Never from memory: an author can make a second commit with the same 12 characters.
         reviews = [
-            review.but(commit=await self.whole(review.commit, home))
+            review.but(commit=await self._look_up(review.commit, home))
             for review in _reviews(pull, entries, versions, recorded)
         ]
         me = await self._people.me()
@@ -158,9 +163,10 @@ class Pulls:
                 new.by,
                 await self.whole(old.head, home),
                 await self.whole(new.head, home),
+                new.at,
             )
             for old, new in pairwise(versions)
-            if old.head != new.head and new.by not in ("", me)
+            if old.head != new.head and new.by != me
         ]
         kinds = ("comment", *_VERDICTS.values())
         moments = [_time(entry[kind]) for entry in entries for kind in kinds if kind in entry]

@@ -1,11 +1,13 @@
 """Requests an hour to Bitbucket's stand-in, from a real worker that has 20 open pull requests.
 
 The hour is compressed: `poll.requests_per_hour` is raised, which shortens every pause alike. It
-begins with a restart, so it includes reading every pull request with nothing remembered.
+begins with a restart, so it includes reading every pull request with nothing remembered. A whole
+hour has about 120 reads of the list; far fewer mean that the machine was too busy to keep up.
 """
 
 import re
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -29,9 +31,10 @@ def hour_with_twenty(story, speed):
     story.catch_up()
     story.worker.stop()
     forge.site.asked.clear()
+    end = time.monotonic() + 3600 / speed
     story.start()
-    # By polls rather than by the clock, so that a slow machine does not flatter the result.
-    story.until(lambda: _by_kind(forge.site.asked)["GET the list"] >= 120, 300)
+    story.until(lambda: _by_kind(forge.site.asked)["GET /pullrequests/…/comments"] >= PULLS)
+    time.sleep(max(0, end - time.monotonic()))
     return _by_kind(forge.site.asked)
 
 

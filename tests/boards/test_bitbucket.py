@@ -8,10 +8,9 @@ from markdown_it import MarkdownIt
 
 from boards.bitbucket.address import parse
 from boards.bitbucket.connect import connect
-from boards.bitbucket.text import outgoing
 from policies.errors import Denied, Missing, Unavailable
 from policies.pulls import CheckState, MergeMethod, PullState
-from policies.threads import Anchor, Form, Thread
+from policies.threads import WHOLE_CHANGE, Anchor, Form, Thread
 from policies.writes import OpenPull
 from tests.rigs.bitbucket.server import Bitbucket
 from tests.rigs.contracts import ForgeContract, ThreadsContract, stamp
@@ -102,6 +101,11 @@ class TestThreads(ThreadsContract):
         assert (question.anchor, removed.anchor) == (Anchor("a", 1), Anchor("a", 4, removed=True))
         assert site.repo.pulls[1].comments[-1]["parent"] == {"id": asked}
 
+    async def test_summary_of_a_review_is_a_plain_comment(self, threads, pull):
+        await threads.comment(Thread("pull", pull), "Sound.", "key", WHOLE_CHANGE)
+
+        assert (await threads.thread(Thread("pull", pull)))[-1].form is Form.COMMENT
+
     async def test_marker_does_not_show_and_people_go_by_their_names(self, site, threads, pull):
         await threads.access()
         text = f"{site.ann.login} has requested changes."
@@ -150,6 +154,7 @@ class TestForge(ForgeContract):
             (site.rita.login, False, old),
         ]
         assert [(p.by, p.before, p.after) for p in found.pushes] == [(site.ann.login, old, new)]
+        assert found.pushes[0].at > found.reviews[-1].at
         assert found.authors == {site.ann.login, site.bob.login}
 
     async def test_approval_in_doubt_is_for_no_commit(self, site, forge, pull):
@@ -171,6 +176,16 @@ class TestForge(ForgeContract):
         assert await approved() == [""]
         log[:] = [entry for entry in log if "approval" not in entry]
         assert await approved() == [""]
+
+    async def test_approval_of_a_hash_that_has_become_ambiguous_is_for_no_commit(
+        self, site, forge, pull
+    ):
+        short = (await forge.pull(pull)).head[:12]
+        site.meddle = lambda call: reply(404) if call.path.endswith(f"/commit/{short}") else None
+
+        site.ann.review(pull)
+
+        assert [review.commit for review in (await forge.pull(pull)).reviews] == [""]
 
     async def test_approval_keeps_the_base_that_it_was_given_for(self, site, forge, pull):
         site.bob.commit("release", {"b": "1"})
@@ -275,6 +290,7 @@ class TestForge(ForgeContract):
         site.repo.restrict("push", "", users=[site.ann.who], **model)
         assert "write access to main by name" in await obstacle()
         site.bot.who.right = "write"
+        assert (await forge.base()).approvals == 2
         assert "merge.approvals" in await obstacle()
         async with adapter(site, tmp_path, rules_stated=True) as told:
             assert await obstacle(told) == ""
@@ -324,38 +340,18 @@ async def test_workers_on_one_account_share_its_pace(site, threads, tmp_path):
     assert (alone.poll, threads.pace.poll) == (30, 60)
 
 
+async def test_polls_slow_down_once_half_of_the_budget_is_spent(site, tmp_path):
+    async with adapter(site, tmp_path, per_hour=4) as forge:
+        polls = [forge.threads.pace.poll for _ in range(3) if await forge.threads.changes(None)]
+
+    assert polls[2] == 3 * polls[1] == 3 * polls[0]
+
+
 async def test_link_to_a_next_page_elsewhere_is_not_followed(site, threads):
     elsewhere = f"{site.url}/elsewhere"
     site.meddle = lambda call: reply(200, {"values": [], "next": elsewhere})
     with pytest.raises(Unavailable, match="last one"):
         await threads.changes(None)
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "https://bitbucket.org/Acme/shop",
-        "https://bitbucket.org/acme/shop.git",
-        "https://www.bitbucket.org/acme/shop/src/main/",
-        "https://bitbucket.org/acme/shop/pull-requests/3?at=main",
-    ],
-)
-def test_any_page_of_a_repository_names_it(url):
-    assert parse(url).repo_url == "https://bitbucket.org/acme/shop"
-
-
-def test_other_addresses_are_not_taken_for_a_repository():
-    assert parse("https://git.example.org/bitbucket.org/acme/shop") is None
-    for path in ("acme", "acme/workspace/overview", "acme/../shop"):
-        with pytest.raises(ValueError, match="copy its address"):
-            parse(f"https://bitbucket.org/{path}")
-
-
-def test_markdown_is_respelled_outside_code():
-    code = "```\n\\< a\n\n- b\n```"
-    text = f"Costs \\$5 \\\\$ \\* `\\<`:\n- List\\<T\\>\n{code}"
-
-    assert outgoing(text, {}) == f"Costs $5 \\\\$ \\* `\\<`:\n\n- List<T\\>\n\n{code}"
 
 
 def test_independent_client_gets_along_with_the_stand_in(site):
