@@ -2,6 +2,7 @@
 
 import json
 import signal
+import threading
 
 import dns.rcode
 
@@ -162,16 +163,24 @@ def test_sixteen_slots_on_twelve_threads_slow_down_the_whole_fleet(new_story):
 
 
 def test_empty_secret_in_ci_is_named_and_tried_again_until_it_is_filled(story):
-    machine, runner = Machine(story), story.use_actions()
+    machine, runner, slow = Machine(story), story.use_actions(), threading.Event()
     script = "echo 'composer: DEPLOY_TOKEN is empty'; echo 'Authentication failed'; exit 1"
     runner.prelude = lambda _: script
     story.ann.commit("main", {"composer.json": "{}"})
     story.until(lambda: story.checks_of(story.ann.tip()) == {"failure"})
     story.worker.launch((*machine.command, "run"))
-    pulls = [story.open_pull(title)[1] for title in ("One", "Two")]
+
+    # CI is slow, so that for a while only the base shows it.
+    runner.prelude = lambda _: slow.wait(120) and script
+    try:
+        pulls = [story.open_pull(title)[1] for title in ("One", "Two")]
+        one_alert(story, "the empty secret DEPLOY_TOKEN")
+    finally:
+        slow.set()
 
     story.until(lambda: all("DEPLOY" in story.status(pull) for pull in pulls))
     one_alert(story, "the empty secret DEPLOY_TOKEN")
 
     runner.prelude = lambda _: ""
+    story.until(lambda: story.checks_of(story.ann.tip()) == {"success"})
     cleared(story, *pulls)
