@@ -117,9 +117,6 @@ class Forge(Protocol):
     async def labelled(self) -> frozenset[str]:
         """The open pull requests that carry one of the worker's labels."""
 
-    def pull_ref(self, pull: str) -> str:
-        """The git ref on the remote that holds a pull request's head."""
-
     def compare_url(self, commit: str, branch: str) -> str:
         """A page that shows what the branch adds to the commit."""
 

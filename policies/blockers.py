@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
-from policies.holds import Hold
+from policies.holds import ABOUT_THE_CODE, Hold
 from policies.pulls import Check
 from policies.review.adoption import Stage
 from policies.value import Value
@@ -228,6 +228,10 @@ class AgentAtWork(Value, _OnWorker):
     pass
 
 
+class HeldUp(Value, _OnWorker):
+    """What a client is told in the place of the host's troubles."""
+
+
 class OnHold(Value, _OnOperator):
     hold: Hold
 
@@ -279,7 +283,13 @@ Blocker = (
     | DependencyCycle
     | WaitsForSlot
     | AgentAtWork
+    | HeldUp
     | OnHold
     | WriteRefused
     | Unreachable
 )
+
+
+def discreet(blocker: Blocker) -> Blocker:
+    own = isinstance(blocker, OnHold) and blocker.hold.reason not in ABOUT_THE_CODE
+    return HeldUp() if own or isinstance(blocker, Unreachable) else blocker

@@ -28,9 +28,10 @@ class Briefing(Value):
         """The same for as long as only time passes, figures drift and holds are renewed."""
         parts = (
             [(a.name, a.subject and a.subject.title, a.who, a.unblocks) for a in self.actions],
+            [[type(reason).__name__ for reason in a.reasons] for a in self.actions],
             self.omitted,
             self.chains,
-            [hold.key for hold in self.alerts],
+            [(hold.key, hold.gist) for hold in self.alerts],
             [(each.name, each.status) for each in self.health],
         )
         return sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -14,6 +14,7 @@ _CLOSING = re.compile(
 _SKIP = re.compile(
     r"\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]|(skip-checks):", re.IGNORECASE
 )
+_ISSUE_KEY = re.compile(r"[A-Z][A-Z0-9_]{1,30}-\d")
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=[\w{])")
 
 
@@ -21,6 +22,8 @@ def plain(text: str) -> str:
     """For titles and commit messages."""
     text = _CLOSING.sub(r"\1 issue", text)
     text = _SKIP.sub(lambda match: f"({match[1] or match[2]})", text)
+    if _ISSUE_KEY.search(text):  # Beside such a key, a tracker takes `#done` for a command.
+        text = re.sub(r"(?<!\S)#(?=[A-Za-z])", "#" + WORD_JOINER, text)
     return _MENTION.sub("@" + WORD_JOINER, text)
 
 

@@ -1,5 +1,6 @@
 """Conditions that stop a whole class of work. Each yields a blocker and one alert."""
 
+import re
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -42,6 +43,7 @@ class Reason(StrEnum):
     CANNOT_LAND = "cannot_land"
     OVERRIDE = "override"
     STRANDED = "stranded"
+    REFUSED_WRITE = "refused_write"
     OVERLOAD = "overload"
     PAUSED = "paused"
     SETTING_UP = "setting_up"
@@ -62,18 +64,25 @@ SCOPES = {
     Reason.CANNOT_LAND: Scope.NOTHING,
     Reason.OVERRIDE: Scope.NOTHING,
     Reason.STRANDED: Scope.NOTHING,
+    Reason.REFUSED_WRITE: Scope.NOTHING,
     Reason.DNS_DOWN: Scope.REPAIRS,
     Reason.OVERLOAD: Scope.PARALLELISM,
     Reason.PAUSED: Scope.EVERYTHING,
     Reason.REFUSED_HOST: Scope.NOTHING,
 }
 ENDS_BY_THE_CLOCK = {
+    Reason.REFUSED_WRITE,
     Reason.USAGE_LIMIT,
     Reason.WINDOW_SHARE,
     Reason.DAY_BUDGET,
     Reason.REFUSED_HOST,
 }
 ENDS_WHEN_LIFTED = {Reason.STRANDED, Reason.SETTING_UP, Reason.SETUP_FAILED}
+ABOUT_THE_CODE = {
+    *(Reason.RED_BASE, Reason.FAILING_ALIKE, Reason.UNTESTED_BASE, Reason.BASE_FAILS_ALONE),
+    *(Reason.CI_SILENT, Reason.CANNOT_LAND, Reason.OVERRIDE),
+}
+"""The others are about this host or the model's account, and no client's business."""
 OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN, Reason.CANNOT_READ}
 
 
@@ -96,6 +105,11 @@ class Hold(Value):
     @property
     def key(self) -> str:
         return f"{self.reason}:{self.engine}{self.subject}"
+
+    @property
+    def gist(self) -> str:
+        """The detail without its figures, which drift by the minute."""
+        return re.sub(r"[\d.,]", "", self.detail)
 
     def in_force(self, now: datetime) -> bool:
         return self.until is None or now < self.until

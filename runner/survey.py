@@ -6,9 +6,10 @@ from datetime import datetime
 from pydantic import TypeAdapter
 
 from policies.actions import actions
+from policies.blockers import discreet
 from policies.briefing import brief
 from policies.cards import Card, Dependency
-from policies.holds import Hold, Reason
+from policies.holds import ABOUT_THE_CODE, Hold
 from policies.jobs.alerts import AlertFacts
 from policies.jobs.work import Work
 from policies.overview import Subject, Survey, items
@@ -22,11 +23,6 @@ from runner.store.reading import MERGED, OPENED, SURVEY
 from runner.store.tables import HistoryRow
 
 _JSON = TypeAdapter(Survey)
-_ABOUT_THE_CODE = {
-    *(Reason.RED_BASE, Reason.FAILING_ALIKE, Reason.UNTESTED_BASE, Reason.BASE_FAILS_ALONE),
-    *(Reason.CI_SILENT, Reason.CANNOT_LAND, Reason.OVERRIDE),
-}
-"""The others are about this host or the model's account, and no client's business."""
 
 
 class Surveyor:
@@ -51,7 +47,8 @@ class Surveyor:
         self._recorded = survey
         findings = health.checkup.validate_json(checkup).findings if checkup else ()
         if not self._project.settings.board.host_alerts:
-            holds, findings = tuple(h for h in holds if h.reason in _ABOUT_THE_CODE), ()
+            holds, findings = tuple(h for h in holds if h.reason in ABOUT_THE_CODE), ()
+            waits = [each.but(blocker=discreet(each.blocker)) for each in waits]
         found = items(survey.subjects, waits)
         alerts = [hold for hold in holds if hold.deserves_alert(now)]
         briefing = brief(found, actions(found, holds, now), alerts, findings, now)
@@ -115,10 +112,17 @@ class Surveyor:
             row.name if row else "",
             needs=(Thread("pull", stack.pull),) if stack else (),
             approved=any(review.approves for review in latest),
-            pushed=facts.head_since,
+            pushed=_answered_at(facts),
             authors_turn=pull.head in objected and self._world.trust.me not in pull.authors,
         )
 
 
 def _open_dependencies(card: Card) -> Iterator[Dependency]:
     return (each for each in card.dependencies if each.open and each.key)
+
+
+def _answered_at(facts: PullFacts) -> datetime:
+    """The first push after the latest review. Later ones do not shorten a reviewer's wait."""
+    reviewed = max((review.at for review in facts.pull.reviews), default=facts.head_since)
+    later = (push.at for push in facts.pull.pushes if push.at and push.at > reviewed)
+    return min((facts.head_since, *later))

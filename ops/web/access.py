@@ -1,18 +1,20 @@
 """Who may see the page: anyone on this machine, or whoever has the token."""
 
+import asyncio
 import hmac
-from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from aiohttp import BasicAuth, hdrs, web
+from aiohttp import BasicAuth, HttpVersion11, hdrs, web
 
-from ops.reports.sources import Source
+from ops.reports.sources import fleet
 from policies.errors import SetupError
 
 VARIABLE = "CARDCREW_WEB_TOKEN"
 SHORTEST_TOKEN = 16
+_OF_PROXIES = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
 def is_loopback(host: str | None) -> bool:
@@ -29,14 +31,21 @@ def listen_address(text: str) -> tuple[str, int]:
     raise SetupError(f"--listen takes HOST:PORT, such as 127.0.0.1:8377, and not {text!r}.")
 
 
-def token_for(host: str, sources: Sequence[Source]) -> str | None:
+def token_for(host: str, config: Path) -> str | None:
     """None is good enough only if nothing suggests that others can reach the page."""
+    found = fleet(config)
+    sources = found.sources
     given = (source.environment.cardcrew_web_token for source in sources)
     tokens = {token.get_secret_value() for token in given if token}
     if len(tokens) > 1:
         raise SetupError(f"The projects' env files disagree on {VARIABLE}. Give them one value.")
     if tokens and len(min(tokens)) < SHORTEST_TOKEN:
         raise SetupError(f"{VARIABLE} needs at least {SHORTEST_TOKEN} characters.")
+    files = config.glob("*.env") if found.problems and not tokens else ()
+    if any(VARIABLE.encode() in file.read_bytes() for file in files):
+        raise SetupError(
+            f"{VARIABLE} may belong to a project that cannot be read: {found.problems[0]}"
+        )
     urls = filter(None, (source.settings.web.url for source in sources))
     hosts = (host, *(urlsplit(url).hostname for url in urls))
     if not tokens and (public := [each for each in hosts if not is_loopback(each)]):
@@ -44,10 +53,19 @@ def token_for(host: str, sources: Sequence[Source]) -> str | None:
     return min(tokens, default=None)
 
 
-def admit(request: web.Request, token: str | None) -> None:
+async def admit(request: web.Request, host: str, config: Path) -> None:
+    """The token is looked up each time, so that a new one holds at once."""
+    try:
+        token = await asyncio.to_thread(token_for, host, config)
+    except (SetupError, OSError):
+        raise web.HTTPServiceUnavailable(
+            text="The settings need mending: see `cardcrew why`.\n"
+        ) from None
     if token is None:
         # Another site can point its own name at 127.0.0.1, and a proxy can let the world in.
-        relayed = any(name in request.headers for name in (hdrs.FORWARDED, hdrs.X_FORWARDED_FOR))
+        relayed = request.version < HttpVersion11 or any(
+            name.lower().startswith(_OF_PROXIES) for name in request.headers
+        )
         if relayed or not is_loopback(_host(request)):
             raise web.HTTPForbidden(text=f"Open this page as localhost, or set {VARIABLE}.\n")
     elif not hmac.compare_digest(_offered(request).encode(errors="replace"), token.encode()):

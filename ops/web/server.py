@@ -29,13 +29,13 @@ HEALTHZ = "/healthz"
 
 def serve(config: Path, listen: str) -> None:
     host, port = access.listen_address(listen)
-    token = access.token_for(host, fleet(config).sources)
+    access.token_for(host, config)
 
     async def run() -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        runner = web.AppRunner(application(config, token), access_log=None)
+        runner = web.AppRunner(application(config, host), access_log=None)
         await runner.setup()
         try:
             await web.TCPSite(runner, host, port).start()
@@ -51,11 +51,11 @@ def serve(config: Path, listen: str) -> None:
     asyncio.run(run())
 
 
-def application(config: Path, token: str | None) -> web.Application:
+def application(config: Path, host: str) -> web.Application:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path != HEALTHZ:  # It tells a prober one word.
-            access.admit(request, token)
+            await access.admit(request, host, config)
         try:
             return await handler(request)
         except SetupError as error:

@@ -1,7 +1,6 @@
 """The "Start here" card. Its body is kept current, each hold is raised on it once, and what has
 waited for long is recalled once a day."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -102,7 +101,7 @@ def _raise(alerts: Alerts, holds: tuple[Hold, ...], now: datetime) -> tuple[Aler
 
 def _as_raised(hold: Hold, earlier: Hold) -> Hold:
     """Figures such as the free space drift by the minute, which is not worth an edit."""
-    same = re.sub(r"[\d.,]", "", hold.detail) == re.sub(r"[\d.,]", "", earlier.detail)
+    same = hold.gist == earlier.gist
     return hold.but(since=earlier.since, detail=earlier.detail if same else hold.detail)
 
 

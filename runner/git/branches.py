@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from policies import defuse
 from policies.errors import Refused, Unavailable
+from policies.pulls import Fork
 from policies.sessions import Cause, Failed, Kept
 from policies.writes import Amend, Amended, Done, Obsolete, Rebase, Receipt, Replace, UpdateBranch
 from runner.git import intake, lfs
@@ -41,7 +42,7 @@ async def publish(
 
 
 async def replace(mirror: Mirror, write: Replace, base: str, secrets: Mapping[str, str]) -> Receipt:
-    if flaw := await _cleared(mirror, write.kept, base, secrets):
+    if flaw := await _cleared(mirror, write.kept, base, secrets, write.fork):
         return flaw
     done = await mirror.push(write.branch, write.kept.commit, write.expected, write.fork)
     return Done(write.kept.commit) if done else Obsolete()
@@ -100,11 +101,11 @@ async def _rebased(mirror: Mirror, head: str, onto: str, cut: str | None = None)
 
 
 async def _cleared(
-    mirror: Mirror, kept: Kept, base: str, secrets: Mapping[str, str]
+    mirror: Mirror, kept: Kept, base: str, secrets: Mapping[str, str], fork: Fork | None = None
 ) -> Failed | None:
     """Upload what the commits point to, unless they must not leave the host."""
     return await _flaw(mirror, kept, secrets) or await lfs.publish(
-        mirror, kept.commit, base, secrets
+        mirror, kept.commit, base, secrets, fork
     )
 
 

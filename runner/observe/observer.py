@@ -99,7 +99,9 @@ class Observer:
             except ServiceError as error:
                 if world.outage is None or world.outage.reason != str(error):
                     log.error("cannot read the project", reason=str(error))
-                world.outage = clock.after_outage(world.outage, error)
+                retry = clock.after_outage(world.outage, error)
+                pause = timedelta(seconds=max(feed.pace.poll for feed in self._feeds))
+                world.outage = retry.but(until=max(retry.until, clock.now() + pause))
                 return True
             finally:
                 self._save()
@@ -131,6 +133,8 @@ class Observer:
             await self._reader.project()
         elif any(each.kind == "pull" and not self._reader.owner(each.id) for each in self._named):
             await self._reader.handovers()
+        if project.board.threads in resyncing and len(self._feeds) > 1:
+            self.world.trust = self.world.trust.but(board=await project.board.threads.access())
         self._named.clear()
         self._schedule.note_resync(resyncing)
         needed = self._needed()

@@ -26,11 +26,13 @@ from runner.store.tables import Kind
 
 async def first_look(project: Project) -> World:
     """Whatever is wrong with the set-up shows here, before any work begins."""
+    await project.forge.threads.access()
+    places = await project.board.cards()  # A board may learn from them whose rights count.
     return World(
         await read_trust(project),
         await project.forge.base(),
         await project.forge.abilities(),
-        await project.board.cards(),
+        places,
         await project.forge.recently_merged(),
     )
 

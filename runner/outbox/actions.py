@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 
 from policies import defuse
 from policies import writes as w
+from policies.blockers import discreet
 from policies.errors import Refused
-from policies.notices import Notice
+from policies.notices import Notice, Status
 from policies.threads import Thread
 from policies.writes import Done, Obsolete, Receipt, Stamp
 from runner import clock, memory
@@ -73,6 +74,8 @@ class Actions:
             case w.CreateCard(title, notice):
                 return await board.create(title, self._text(notice))
             case w.Describe(key, notice):
+                if not (await board.card(write.card)).open:
+                    raise Refused("The card is closed, so nobody would see it.")
                 await board.describe(key, self._text(notice))
             case w.Move():
                 return await self._move(write)
@@ -149,6 +152,8 @@ class Actions:
     def _text(self, notice: Notice, about: Thread | None = None) -> str:
         with self._project.store.transaction() as db:
             since = blockers.since(db, about) if about else {}
+        if isinstance(notice, Status) and not self._project.settings.board.host_alerts:
+            notice = notice.but(blockers=tuple(dict.fromkeys(map(discreet, notice.blockers))))
         text = say(notice, since=since, base=self._world.base.name, links=self._forge)
         return self._project.secrets.redact(text)
 

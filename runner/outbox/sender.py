@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from datetime import timedelta
 
 import structlog
 
 from policies.blockers import Unreachable
 from policies.errors import Missing, Refused, ServiceError
+from policies.holds import Hold, Reason
 from policies.jobs.work import Work
 from policies.retry import AFTER_OUTAGE, Retry
 from policies.threads import Thread
@@ -16,8 +18,10 @@ from policies.writes import (
     ChatAnswer,
     ChatPost,
     ClosePull,
+    Comment,
     Done,
     Land,
+    LogTime,
     MarkMerged,
     React,
     Receipt,
@@ -137,7 +141,23 @@ class Sender:
                 await threads.access()  # Lost access looks the same, and passes.
             return Rejected(str(error))
         except Refused as error:
-            return Rejected(self._project.secrets.redact(str(error)))
+            reason = self._project.secrets.redact(str(error))
+            if loss := _loss(row.write, reason):
+                self._project.holds.place(loss)
+            return Rejected(reason)
+
+
+def _loss(write: Write, reason: str) -> Hold | None:
+    """No job asks for these again, so a person has to hear of them."""
+    match write:
+        case Comment(thread):
+            subject, what = str(thread), "It was a comment."
+        case LogTime(card, seconds):
+            subject, what = f"card-{card}", f"It was {seconds // 60} minutes of time."
+        case _:
+            return None
+    now = clock.now()
+    return Hold(Reason.REFUSED_WRITE, now, now + timedelta(days=1), subject, f"{what} {reason}")
 
 
 def _pulls(write: Write) -> list[Thread]:

@@ -74,7 +74,13 @@ class Composer:
 
     async def first(self, spec: SessionSpec, resumed: bool) -> Prompt:
         brief, trust = spec.brief, self._world.trust
-        new = {message.id for message in brief.news}
+        # What was deleted or restricted while it waited is no longer for the agent.
+        shown_now = self._world.messages
+        news = (
+            m for m in brief.news if any(m.id == each.id for each in shown_now.get(m.thread, (m,)))
+        )
+        brief = brief.but(news=tuple(news))
+        spec, new = spec.but(brief=brief), {message.id for message in brief.news}
         history = [
             message
             for thread in brief.threads

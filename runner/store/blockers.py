@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
-from policies.blockers import Blocker, InQueue, NeedsApproval, UnderReview
+from policies.blockers import Blocker, InQueue, NeedsApproval, OnHold, UnderReview
 from policies.overview import Wait, thread_named
 from policies.threads import Thread
 from runner.store.reading import WAITED
@@ -41,6 +41,8 @@ def declare(
 
 def _identity(subject: str, blocker: Blocker) -> tuple[str, object]:
     """Moving up in the queue, say, is still the same wait."""
+    if isinstance(blocker, OnHold):
+        return subject, blocker.hold.key
     progresses = isinstance(blocker, InQueue | UnderReview | NeedsApproval)
     return subject, type(blocker) if progresses else blocker
 

@@ -46,12 +46,12 @@ class Json(TypeDecorator[Any]):
         return None if value is None else _adapter(self.kind).validate_json(value)
 
 
-def _value(kind: Any) -> Any:
-    return Field(sa_column=Column(Json(kind), nullable=False))
+def _value(kind: Any, index: bool = False) -> Any:
+    return Field(sa_column=Column(Json(kind), nullable=False, index=index))
 
 
-def _optional(kind: Any) -> Any:
-    return Field(default=None, sa_column=Column(Json(kind)))
+def _optional(kind: Any, index: bool = False) -> Any:
+    return Field(default=None, sa_column=Column(Json(kind), index=index))
 
 
 class Kind(StrEnum):
@@ -132,14 +132,14 @@ class SessionRow(SQLModel, table=True):
 
     number: int | None = Field(default=None, primary_key=True)
     id: str = Field(unique=True)
-    job: str
+    job: str = Field(index=True)
     workspace: str = Field(index=True)
     spec: SessionSpec = _value(SessionSpec)
     wanted: bool = True
     open: bool = Field(default=True, index=True)
     launch: Launch | None = _optional(Launch)
     ending: Ending | None = _optional(Ending)
-    ended_at: datetime | None = _optional(datetime)
+    ended_at: datetime | None = _optional(datetime, index=True)
     engine: str = ""
     model: str = ""
     cost_usd: float = 0
@@ -199,7 +199,7 @@ class HistoryRow(SQLModel, table=True):
     __tablename__ = "history"
 
     id: int | None = Field(default=None, primary_key=True)
-    at: datetime = _value(datetime)
+    at: datetime = _value(datetime, index=True)
     job: str
     what: str
     detail: str = ""

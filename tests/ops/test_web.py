@@ -6,9 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from ops.web import access
 from policies import blockers as b
-from policies.errors import SetupError
 from policies.overview import Subject
 from policies.threads import Thread
 from runner.settings.web import Web
@@ -97,7 +95,7 @@ def test_without_a_token_only_this_machine_is_served(shop):
     with Served(shop.config) as served:
         get = served.http.get
         assert get("/", headers={"Host": "localhost:9000"}).status_code == 200
-        for headers in ({"Host": "evil.example"}, {"Host": "["}, {"X-Forwarded-For": "192.0.2.1"}):
+        for headers in ({"Host": "evil.example"}, {"Host": "["}, {"X-Real-IP": "192.0.2.1"}):
             for path in ("/", "/metrics", "/shop/jobs/card-70"):
                 assert get(path, headers=headers).status_code == 403
         assert served.http.post("/").status_code == 405
@@ -111,10 +109,15 @@ def test_without_a_token_only_this_machine_is_served(shop):
     assert "Set CARDCREW_WEB_TOKEN" in cardcrew(shop.config, "web", "--listen", "0", code=2)
 
 
-def test_address_beyond_loopback_needs_a_token():
-    with pytest.raises(SetupError, match="Set CARDCREW_WEB_TOKEN"):
-        access.token_for("0.0.0.0", [])
-    assert access.token_for("::1", []) is None
+def test_address_beyond_loopback_needs_a_token_and_a_broken_file_does_not_hide_one(shop):
+    folder = shop.config.parent
+    with Served(folder) as served:
+        assert served.http.get("/").status_code == 200
+        (folder / "other.toml").write_text("[board")
+        (folder / "other.env").write_text(f"CARDCREW_WEB_TOKEN={WEB_TOKEN}")
+        assert served.http.get("/").status_code == 503
+    refusal = cardcrew(shop.config, "web", "--listen", "0.0.0.0:0", code=2)
+    assert "Set CARDCREW_WEB_TOKEN" in refusal
 
 
 def test_metrics_need_the_token_and_healthz_follows_the_worker(shop):

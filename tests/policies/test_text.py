@@ -80,3 +80,8 @@ def test_mention(text):
 )
 def test_no_mention(text):
     assert not mentions(text, "crew")
+
+
+def test_command_beside_an_issue_key_does_nothing():
+    assert " #done" not in defuse.plain("SHOP-9 #done #time 3d")
+    assert defuse.plain("Use #include") == "Use #include"

@@ -24,6 +24,8 @@ def upgrade() -> None:
         for name, kind in columns.items():
             default = "" if kind is sa.String else "0"
             op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+    for table, column in (("session", "job"), ("session", "ended_at"), ("history", "at")):
+        op.create_index(f"ix_{table}_{column}", table, [column])
     op.execute("UPDATE session SET engine = 'claude' WHERE launch IS NOT NULL")
     db = op.get_bind()
     for table, column in _VALUES:
