@@ -1,0 +1,88 @@
+"""Comments on Jira, and what its site lets the bot do."""
+
+import anyio
+import pytest
+
+from policies.errors import Unavailable
+from policies.threads import Thread
+from tests.rigs.proxy import reply
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_restricted_comments_and_their_pictures_are_left_out(jira, threads):
+    key = jira.ann.add_card("a")
+    role = {"type": "role", "value": "Administrators"}
+    jira.ann.comment(key, "@crew secret", ("secret.png", b"1"), visibility=role)
+    note = [{"key": "sd.public.comment", "value": {"internal": True}}]
+    jira.ann.comment(key, "secret too", properties=note)
+    for n in range(4):
+        jira.ann.comment(key, "Open", (f"{n}.png", b"2"))
+
+    messages = await threads.thread(Thread("card", key))
+
+    assert "secret" not in repr(messages)
+    assert [[file.name for file in m.attachments] for m in messages[1:]] == [
+        [f"{n}.png"] for n in range(4)
+    ]
+    assert messages[0].attachments == ()
+
+
+async def test_bot_speaks_to_a_service_desks_agents_and_not_to_its_customers(jira, threads):
+    jira.service_desk = True
+    thread = Thread("card", jira.ann.add_card("a"))
+
+    await threads.comment(thread, "Text", "key", None)
+
+    assert jira.issue(thread.id).comments[0]["properties"][1]["value"] == {"internal": True}
+    assert (await threads.thread(thread))[-1].text == "Text"
+
+
+async def test_whoever_last_changed_a_text_answers_for_it(jira, threads):
+    key = jira.ann.add_card("a", "By ann")
+    jira.bob.describe(key, "By bob")
+    jira.ann.comment(key, "By ann")["updateAuthor"] = jira.bob.user
+
+    messages = await threads.thread(Thread("card", key))
+
+    assert [message.author for message in messages] == [jira.bob.user.id] * 2
+
+
+async def test_only_those_who_took_part_can_be_mentioned(jira, threads):
+    key = jira.ann.add_card("a")
+
+    await threads.comment(Thread("card", key), f"{jira.ann.login}, {jira.bob.login}", "key", None)
+
+    mention = "@Ann Example" if jira.cloud else "[~ann]"
+    assert jira.ann.comments(key)[0].strip() == f"{mention}, {jira.bob.login}"
+
+
+async def test_comment_past_jiras_limit_is_attached_whole(jira, threads):
+    key, text = jira.ann.add_card("a"), "Agree?\n\n```diff\n" + "+ a line\n" * 5000 + "```"
+
+    await threads.comment(Thread("card", key), text, "key", None)
+
+    (file,) = jira.issue(key).files
+    assert file["content"] == text.encode()
+    assert file["filename"] in jira.ann.comments(key)[0]
+
+
+async def test_project_that_visitors_can_see_is_public(jira, threads):
+    assert (await threads.access()).private
+    jira.public = True
+    assert not (await threads.access()).private
+
+
+async def test_429_pauses_every_worker_on_the_account(jira, start):
+    one, other = await start(), await start(repo="acme/api")
+    jira.meddle = lambda call: reply(429, retry_after=1, ratelimit_reason="jira-burst-based")
+    with pytest.raises(Unavailable, match="jira-burst-based") as slowed:
+        await one.cards()
+    jira.meddle = lambda call: None
+
+    with pytest.raises(Unavailable):
+        await other.cards()
+
+    assert len(jira.calls) == 1
+    await anyio.sleep(slowed.value.retry_after)
+    assert await other.cards() == {}
