@@ -84,6 +84,7 @@ class Effect(StrEnum):
     FIRST = auto()
     QUEUED = auto()
     NEEDS_FORGE = auto()
+    NEEDS_MORE = auto()
     DENIED = auto()
     PASSED_ON = auto()
     STRANGER = auto()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from policies.blockers import Blocker, NeedsApproval, Party
 from policies.chat import offers
 from policies.chat.bulletins import Acknowledgement, Effect, Fate
 from policies.chat.state import ChatFacts, Conversation, Inquiry, Posted, named
@@ -58,9 +59,15 @@ def _on_offer(
     decision = Decision(state.but(posts=offers.follow(tuple(posts), facts)), (given, echo))
     if given.denies:
         return Effect.DENIED, decision
-    if facts.protected:
+    if offer.protected:
         return Effect.NEEDS_FORGE, decision
+    if set(offer.objectors) - {who} or any(map(_outlasts_a_tap, offer.reasons)):
+        return Effect.NEEDS_MORE, decision
     return Effect.FIRST if given.urgent else Effect.QUEUED, decision
+
+
+def _outlasts_a_tap(reason: Blocker) -> bool:
+    return reason.missing > 1 if isinstance(reason, NeedsApproval) else reason.on is Party.PERSON
 
 
 def _on_question(

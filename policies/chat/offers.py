@@ -45,7 +45,7 @@ def offer_new(posts: tuple[Posted, ...], facts: ChatFacts, now: datetime) -> Ite
         if (earlier and earlier.offer.fate is Fate.OPEN) or not _is_ready(proposal):
             continue
         git, pictured = proposal.facts, earlier.pictured if earlier else frozenset()
-        summary = proposal.summary
+        summary = (earlier and proposal.latest) or proposal.summary
         if len(summary) > LONGEST_SUMMARY:
             summary = summary[:LONGEST_SUMMARY] + "…"
         offer = Offer(id, git.pull.url, git.pull.head, git.size, summary, again=bool(earlier))
@@ -101,7 +101,7 @@ def _following(post: Posted, facts: ChatFacts) -> Posted:
         return post.but(offer=offer.but(fate=Fate.GONE))
     git = proposal.facts
     if offer.fate is not Fate.OPEN or not _is_same_change(offer.commit, git):
-        return post.but(offer=offer.but(fate=Fate.CHANGED))
+        return post.but(offer=offer.but(fate=Fate.CHANGED, approvers=(), objectors=()))
     recorded = {review.id for review in git.pull.reviews}
     post = post.but(given=tuple(each for each in post.given if each.source not in recorded))
     standing = _standing(post, git).values()
@@ -114,15 +114,18 @@ def _following(post: Posted, facts: ChatFacts) -> Posted:
         ci=_ci(git),
         preview=proposal.preview or offer.preview,
         unblocks=next(freed, offer.unblocks),
-        protected=facts.protected,
         approvers=tuple(each.who for each in approvals),
         objectors=tuple(each.who for each in objections),
         urgent=any(each.urgent for each in approvals),
     )
     if proposal.reasons is not None:
         queued = any(isinstance(each, b.InQueue) for each in proposal.reasons)
-        worth = (each for each in proposal.reasons if _is_worth_telling(each))
-        offer = offer.but(queued=queued, reasons=tuple(worth)[:3])
+        unreviewed = any(each.on is b.Party.REVIEWER for each in proposal.reasons)
+        counted = bool(approvals and not post.given)
+        worth = tuple(each for each in proposal.reasons if _is_worth_telling(each, counted))
+        offer = offer.but(
+            queued=queued, protected=facts.protected and unreviewed, reasons=worth[:3]
+        )
     return post.but(offer=offer)
 
 
@@ -153,8 +156,8 @@ def _ci(git: PullFacts) -> CheckState | None:
     return next((state for state in worst_first if git.checks_that(state)), None)
 
 
-def _is_worth_telling(reason: b.Blocker) -> bool:
+def _is_worth_telling(reason: b.Blocker, approved: bool) -> bool:
     """A chat rations edits, so places in the queue and single checks are left out."""
     if isinstance(reason, b.NeedsApproval):
-        return reason.missing > 1 or bool(reason.discounted) or reason.on_forge
+        return approved or reason.missing > 1 or bool(reason.discounted)
     return reason.on is not b.Party.CI and not isinstance(reason, _TOLD_OTHERWISE)

@@ -25,6 +25,8 @@ class Proposal(Value):
     summary: str = ""
     preview: str = ""
     pictures: tuple[str, ...] = ()
+    latest: str = ""
+    """What the agent said of the head, if that is its work."""
 
 
 class Asking(Value):

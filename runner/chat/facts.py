@@ -70,6 +70,7 @@ class ChatView:
         rows = (row for row in self._blockers if (row.owner, row.subject) == (QUEUE, str(thread)))
         judged = record is not None and record.head == facts.pull.head
         messages = self._world.messages.get(thread)
+        pushed, report = work.reported
         return Proposal(
             facts,
             work.name,
@@ -77,6 +78,7 @@ class ChatView:
             self._project.secrets.redact(messages[0].text) if messages else "",
             self._project.settings.chat.preview(facts),
             self._pictures(work),
+            self._project.secrets.redact(report) if pushed == facts.pull.head else "",
         )
 
     def _pictures(self, work: Work) -> tuple[str, ...]:
