@@ -1,4 +1,5 @@
 PYTHON ?= python3
+NAME ?= reaction
 BIN := .venv/bin
 
 .PHONY: demo test check bench lock
@@ -16,7 +17,7 @@ check: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/python -m tests.benchmarks.reaction $(ARGS)
+	$(BIN)/python -m tests.benchmarks.$(NAME) $(ARGS)
 
 # Pins what is installed in .venv now.
 lock: .venv/installed

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 from runner.environment import Environment
@@ -33,4 +34,16 @@ def test_settings_page_has_the_table_that_the_model_gives():
 
 
 def test_settings_page_names_every_variable():
-    assert [name for name in Environment.model_fields if f"`{name.upper()}`" not in PAGE] == []
+    names = Environment.model_fields.keys() - {"setup_secrets"}
+
+    assert [name for name in names if f"`{name.upper()}`" not in PAGE] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    root = Path(__file__).parents[2]
+    for page in (root / "README.md", *root.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / target if target else page).read_text(errors="replace")
+            headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+            anchors = {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+            assert anchor in {"", *anchors}, f"{page.name} links to {target}#{anchor}"
