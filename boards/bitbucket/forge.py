@@ -1,6 +1,5 @@
 """A Bitbucket Cloud repository as a forge."""
 
-import time
 from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
@@ -20,7 +19,6 @@ from policies.pulls import Abilities, Base, Check, Label, Merged, MergeMethod, P
 from policies.writes import Done, OpenPull, RequestReview, Stamp
 
 RECENT_MERGES = 5
-NOTICING_SECONDS = 120
 
 _BLIND = (
     "The bot cannot see the branch restrictions, which a push might bypass. To let it merge, set "
@@ -43,7 +41,6 @@ class BitbucketForge:
         self._approvals = 0
         """As last seen: losing sight of the restrictions must not lower it."""
         self._merged: dict[int, Merged] = {}
-        self._unnoticed: dict[str, float] = {}
 
     async def remote(self) -> Remote:
         url = f"{self.api.address.repo_url}.git"
@@ -142,12 +139,8 @@ class BitbucketForge:
     async def mark_merged(self, pull: str, commit: str) -> None:
         """Bitbucket does so by itself, a moment after the base has come to hold the head."""
         if (await self.api.get(self.api.pull(pull)))["state"] == "OPEN":
-            what = f"Bitbucket has not noticed that #{pull} is merged."
-            waited = time.monotonic() - self._unnoticed.setdefault(pull, time.monotonic())
-            if waited < NOTICING_SECONDS:
-                raise Unavailable(what, retry_after=1 + waited)
-            raise Refused(what)
-        self._unnoticed.pop(pull, None)
+            pause = self.threads.pace.checks
+            raise Unavailable(f"Bitbucket has not noticed that #{pull} is merged.", pause)
 
     async def find(self, write: OpenPull | RequestReview, stamp: Stamp) -> Done | None:
         # Asking for a review twice is asking once.

@@ -70,6 +70,12 @@ class BitbucketGuide:
             await self._api.get(f"{self._api.repo}/pipelines", pagelen=1)
         except Forbidden as error:
             yield warning("pipelines", f"The agent gets no logs of failed runs. {error}")
+        if not (await self._forge.base()).approvals:
+            detail = "Restrictions that the repository inherits from its project may not show."
+            yield warning(
+                "bitbucket rules",
+                f"{detail} If they ask for several approvals, set merge.approvals.",
+            )
         budget = self._api.budget
         spent = f"{budget.usage.requests} of {budget.per_hour}"
         yield ok("bitbucket requests", f"This host's workers made {spent} in the past hour.")

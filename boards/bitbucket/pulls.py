@@ -8,12 +8,14 @@ from typing import NamedTuple, TypeVar
 
 from boards.bitbucket.api import Api
 from boards.bitbucket.people import People, login
-from boards.http import Json
+from boards.http import Json, clock_of
 from policies.errors import Missing, Refused, Unavailable
 from policies.pulls import Fork, PullRequest, PullState, Pushed, Review
 
 TOO_SOON = timedelta(seconds=30)
 """An approval this soon after a change may have come from a page that did not show it yet."""
+LOG_LAG = timedelta(seconds=30)
+"""How long the activity log may take to show a push or an approval."""
 REMEMBERED = 500
 
 _STATES = {"OPEN": PullState.OPEN, "MERGED": PullState.MERGED}
@@ -79,7 +81,8 @@ class Pulls:
         self._histories: dict[object, _History] = {}
 
     async def read(self, id: str) -> PullRequest:
-        pull = await self._api.get(self._api.pull(id))
+        reply = await self._api.fetch(self._api.pull(id))
+        pull = self._api.parsed(reply)
         (short, base), home = _proposal(pull), home_of(pull)
         state = _STATES.get(pull["state"], PullState.CLOSED)
         for each in pull["participants"]:
@@ -88,7 +91,7 @@ class Pulls:
         head = await self.whole(short, home)
         if not head and state is PullState.OPEN:
             raise Unavailable(f"Bitbucket cannot say which commit pull request #{id} stands at.")
-        history = await self._history(pull)
+        history = await self._history(pull, clock_of(reply))
         writers = {commit.author for commit in commits if not commit.is_merge}
         merged = state is PullState.MERGED
         merge_commit = (pull.get("merge_commit") or {}).get("hash", "")
@@ -144,13 +147,17 @@ class Pulls:
             _remember(self._commits, key, commits)
         return commits
 
-    async def _history(self, pull: Json) -> _History:
+    async def _history(self, pull: Json, now: datetime) -> _History:
         key, home = standing(pull), home_of(pull)
         if key in self._histories:
             return self._histories[key]
         entries = await self._api.all(f"{self._api.pull(pull['id'])}/activity")
         versions = _versions(entries)
         recorded = _proposal(pull) in {version[:2] for version in versions}
+        unlogged = [*_unlogged_approvals(pull, entries)]
+        unlogged += [] if recorded else [datetime.fromisoformat(pull["updated_on"])]
+        if any(now - moment < LOG_LAG for moment in unlogged):
+            raise Unavailable(f"Bitbucket's log of #{pull['id']} is not up to date yet.", 5)
         # Never from memory: an author can make a second commit with the same 12 characters.
         reviews = [
             review.but(commit=await self._look_up(review.commit, home))
@@ -175,15 +182,20 @@ class Pulls:
             tuple(pushes),
             (*moments, *(version.at for version in versions)),
         )
-        if recorded and all(review.commit for review in reviews if review.approves):
+        if not unlogged and all(review.commit for review in reviews if review.approves):
             _remember(self._histories, key, history)
         return history
+
+
+def updates(entries: list[Json]) -> list[Json]:
+    """Those of an activity log, oldest first."""
+    return sorted((entry["update"] for entry in entries if "update" in entry), key=_time)
 
 
 def _versions(entries: list[Json]) -> list[_Version]:
     """Oldest first. An update that only changed words is none."""
     versions: list[_Version] = []
-    for update in sorted((entry["update"] for entry in entries if "update" in entry), key=_time):
+    for update in updates(entries):
         if not versions or versions[-1][:2] != _proposal(update):
             versions.append(_Version(*_proposal(update), _time(update), login(update["author"])))
     return versions
@@ -197,8 +209,7 @@ def _reviews(
         who, kind = login(participant["user"]), _VERDICTS.get(participant["state"])
         if not (who and kind):
             continue
-        own = (e[kind] for e in entries if kind in e and login(e[kind]["user"]) == who)
-        at = max(map(_time, own), default=None)
+        at = _last(kind, who, entries)
         before = [version for version in versions if at and version.at <= at]
         doubtful = (
             not (at and before)
@@ -214,6 +225,20 @@ def _reviews(
             base=base,
             at=at or datetime.fromisoformat(participant["participated_on"] or pull["created_on"]),
         )
+
+
+def _unlogged_approvals(pull: Json, entries: list[Json]) -> Iterator[datetime]:
+    for each in pull["participants"]:
+        if each["state"] == "approved" and each["participated_on"]:
+            given = datetime.fromisoformat(each["participated_on"])
+            logged = _last("approval", login(each["user"]), entries)
+            if logged is None or given - logged > timedelta(seconds=2):
+                yield given
+
+
+def _last(kind: str, who: str, entries: list[Json]) -> datetime | None:
+    own = (entry[kind] for entry in entries if kind in entry and login(entry[kind]["user"]) == who)
+    return max(map(_time, own), default=None)
 
 
 def _time(item: Json) -> datetime:

@@ -2,11 +2,12 @@
 
 import re
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from boards.bitbucket.api import Api
 from boards.bitbucket.feed import Feed
 from boards.bitbucket.people import People, login
-from boards.bitbucket.pulls import link
+from boards.bitbucket.pulls import link, updates
 from boards.bitbucket.text import bears, incoming, marked, outgoing
 from boards.http import Json
 from boards.protocols import Pace
@@ -60,6 +61,8 @@ class BitbucketThreads:
 
         # The ids differ from any board's, as all messages share one inbox.
         first = message(f"pd{thread.id}", Form.DESCRIPTION, pull, pull["author"], summary(pull))
+        if first.mentions_bot:
+            first = first.but(author=await self._last_editor(thread, first.author))
         messages = [first.but(title=pull["title"])]
         for each in comments:
             anchor = _anchor(each)
@@ -94,6 +97,14 @@ class BitbucketThreads:
     async def find(self, write: Comment | Attach, stamp: Stamp) -> Done | None:
         found = await self._marked(write.thread, stamp.key) if isinstance(write, Comment) else None
         return _receipt(found) if found else None
+
+    async def _last_editor(self, thread: Thread, author: str) -> str:
+        """Any writer can edit a description, and must not give orders in its author's name."""
+        entries = await self._api.all(f"{self._api.pull(thread.id)}/activity")
+        for old, new in pairwise(updates(entries)):
+            if any(old.get(key) != new.get(key) for key in ("title", "description")):
+                author = self._people.meet(new["author"])
+        return author
 
     def _path(self, thread: Thread) -> str:
         return f"{self._api.pull(thread.id)}/comments"

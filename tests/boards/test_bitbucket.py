@@ -106,6 +106,13 @@ class TestThreads(ThreadsContract):
 
         assert (await threads.thread(Thread("pull", pull)))[-1].form is Form.COMMENT
 
+    async def test_order_edited_into_a_description_is_the_editors(self, site, threads, pull):
+        site.ann.call("PUT", f"/pullrequests/{pull}", description=f"{site.bot.who.mention} merge")
+
+        (description,) = await threads.thread(Thread("pull", pull))
+
+        assert (description.mentions_bot, description.author) == (True, site.ann.login)
+
     async def test_marker_does_not_show_and_people_go_by_their_names(self, site, threads, pull):
         await threads.access()
         text = f"{site.ann.login} has requested changes."
@@ -172,9 +179,14 @@ class TestForge(ForgeContract):
         site.bob.commit("topic", {"a": "3"})
         log = site.repo.pulls[1].activity
         log.pop()
+        with pytest.raises(Unavailable, match="not up to date"):
+            await approved()
         site.ann.review(pull)
         assert await approved() == [""]
         log[:] = [entry for entry in log if "approval" not in entry]
+        with pytest.raises(Unavailable, match="not up to date"):
+            await approved()
+        site.repo.ahead += timedelta(minutes=1)
         assert await approved() == [""]
 
     async def test_approval_of_a_hash_that_has_become_ambiguous_is_for_no_commit(
