@@ -71,7 +71,7 @@ class Bubblewrap:
                 os.chown(folder / each, NOBODY, NOBODY)
         id = NOBODY if os.geteuid() == 0 else 1000
         (folder / "passwd").write_text(f"agent:x:{id}:{id}::{HOME}:/bin/bash\n")
-        (folder / "hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+        (folder / "hosts").write_text("127.0.0.1 localhost sandbox\n::1 localhost\n")
         (folder / "tools").write_text(json.dumps({k: str(v) for k, v in shown.items()}))
         for each in ("passwd", "hosts"):
             (folder / each).chmod(0o644)

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import tarfile
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import IO
 
-from containers.interior import sh
+from containers.interior import SET_USER, sh
 from containers.protocol import HOME, WORKSPACE, Backend, CommandFailed, Exec
 from containers.toolkit import KIT
 from policies.errors import Refused
@@ -22,7 +23,9 @@ COMMAND_SECONDS = 900
 # The lock shows that the process lives, from any namespace and after any reboot. Its input is
 # an append-only file and its output a log, so that nobody has to stay connected. On some file
 # systems `tail` polls, hence the short intervals.
-_WRAPPER = """
+_WRAPPER = (
+    SET_USER
+    + """
 dir=$1 cwd=$2; shift 2
 exec 9>"$dir/lock" </dev/null >/dev/null 2>&1
 flock 9 && mkdir "$dir/started" || exit
@@ -32,13 +35,19 @@ flock 9 && mkdir "$dir/started" || exit
   kill 0
 }
 """
+)
 _FOLLOW = """
 tail -s 0.05 -c "+$2" -f "$1/out" & flock -s "$1/lock" true; kill $!
 """
 # Through a file without a name: a service may go on writing to it, and no snapshot holds it.
-_STREAM = """
+# The variables come on its input, because LXD would show them on a command line of the host.
+_STREAM = f"""
 cd "$1" && log=$(mktemp -p /tmp) && exec 3>>"$log" 4<"$log" && rm "$log" || exit
-setsid -w env --default-signal PATH="$IMAGE_PATH" bash -ec "$2" </dev/null >&3 2>&3 3>&- 4<&- &
+mapfile -d '' variables; bash=$(PATH=/usr/bin:/bin:{KIT}/bin command -v bash); {SET_USER}
+{{
+  export PATH="$IMAGE_PATH" "${{variables[@]}}"
+  exec {KIT}/bin/setsid -w {KIT}/bin/env --default-signal "$bash" -o pipefail -ec "$2"
+}} </dev/null >&3 2>&3 3>&- 4<&- &
 tail -s 0.02 -c +1 -f --pid=$! <&4; wait $!
 """
 _AWAIT_START = 'for _ in $(seq 2000); do [ -d "$1/started" ] && exit; sleep 0.005; done; exit 1'
@@ -101,9 +110,12 @@ class Container:
     ) -> AsyncGenerator[bytes, None]:
         """Run an operator's command with the image's programs, and yield all that it prints.
 
-        It stops at its first failing line. What it leaves running lives on until `halt`.
+        It runs under `bash -e -o pipefail`. What it leaves running lives on until `halt`, and
+        `env` is in no command line, image or setting.
         """
-        return self.backend.execute(self.name, Exec(sh(_STREAM, cwd, command), env or {}, root))
+        variables = b"".join(os.fsencode(f"{k}={v}\0") for k, v in (env or {}).items())
+        script = Exec(sh(_STREAM, cwd, command), root=root)
+        return self.backend.execute(self.name, script, _chunks(io.BytesIO(variables)))
 
     async def put(self, files: Mapping[str, bytes | Path], then: str = "", *args: str) -> bytes:
         """Write files, by their paths below `HOME`, and run a script in the same round trip."""

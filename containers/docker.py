@@ -32,6 +32,7 @@ log = structlog.get_logger()
 DEFAULT_HOST = "unix:///var/run/docker.sock"
 DEFAULT_IMAGE = "python:3.12"
 _OWNER, _NAME = "cardcrew.project", "cardcrew.name"
+_HOSTNAME = "cardcrew"
 _STDERR = 2
 # For root alone: what package managers and service scripts need, which is less than the default.
 _CAPABILITIES = [
@@ -62,7 +63,9 @@ class Docker:
         self._limits = replace(self._limits, cpus=min(self._limits.cpus, cores))
         here = (await self._call(lambda api: api.version()))["Arch"]
         if (built_for := (await self.base()).architecture) != here:
-            raise Refused(f"The image {self._image} is for {built_for}, not {here}. {self.advice}")
+            raise Unavailable(
+                f"The image {self._image} is for {built_for}, not {here}. {self.advice}"
+            )
         await toolkit.installed()
 
     async def ensure(self, name: str, spec: ContainerSpec) -> None:
@@ -177,12 +180,14 @@ class Docker:
             name=self._id(name),
             entrypoint=interior.init(),
             user="0:0",
+            hostname=_HOSTNAME,
             working_dir="/",
             labels={_OWNER: self._project, _NAME: name},
             healthcheck={"test": ["NONE"]},
             use_config_proxy=False,
             host_config=api.create_host_config(
                 init=True,
+                extra_hosts={_HOSTNAME: "127.0.0.1"},
                 network_mode="none",
                 cap_drop=["ALL"],
                 cap_add=_CAPABILITIES,

@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+import psutil
+
 WEB_PORTS = (80, 443)
 _NAME = r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*"
 _ENTRY = re.compile(rf"(\*\.(?!\[))?({_NAME}|\[[0-9a-f:.]+\])\.?(?::([0-9]{{1,5}}))?")
@@ -75,4 +77,7 @@ def is_public(text: str) -> bool:
             return is_public(str(inner))
         if address.is_site_local:
             return False
+    own = (each.address for link in psutil.net_if_addrs().values() for each in link)
+    if str(address) in own:  # From here, no firewall stands before the host's services.
+        return False
     return address.is_global and not (address.is_multicast or address.is_reserved)

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
 from containers.container import Container
-from containers.interior import sh
+from containers.interior import SET_USER, sh
 from containers.protocol import WORKSPACE, Ability, CommandFailed, Exec
 from containers.streams import CHUNK, Connections, Stream, chunks
 from policies.errors import Refused, ServiceError
@@ -20,7 +20,8 @@ RELAYS_AT_ONCE = 64
 
 # `script` gives the shell a terminal of its own, so that back ends carry nothing but bytes.
 _SHELL = f"""
-cd {WORKSPACE}; script=$(command -v script); SHELL=$(PATH=$IMAGE_PATH command -v bash); export SHELL
+{SET_USER}; cd {WORKSPACE}
+script=$(command -v script); SHELL=$(PATH=$IMAGE_PATH command -v bash); export SHELL
 exec "$script" -qec "tty >$1; stty cols $2 rows $3; PATH=${{IMAGE_PATH@Q}} exec $SHELL" /dev/null
 """
 _RESIZE = 'stty -F "$(cat "$1")" cols "$2" rows "$3"'

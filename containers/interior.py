@@ -1,6 +1,7 @@
 """What the inside of a container is like, whichever back end made it."""
 
 import asyncio
+import re
 from pathlib import Path
 
 from containers import authorities, toolkit
@@ -21,6 +22,7 @@ NOBODY = 65534
 HOST_AUTHORITIES = "/opt/cardcrew/host-authorities.pem"
 AUTHORITIES = "/opt/cardcrew/authorities.pem"
 TO_SOCKET = f"UNIX-CONNECT:{GATEWAY_FOLDER}/{SOCKET_NAME}"
+SET_USER = 'USER=$(id -un); export USER LOGNAME="$USER"'
 ADVICE = f"Set container.image to an image for this CPU with glibc {GLIBC} or newer, as Debian has."
 
 _AUTHORITY_VARIABLES = (
@@ -29,6 +31,16 @@ _AUTHORITY_VARIABLES = (
 )
 _PROXIES = {"http_proxy": GATEWAY_URL, "https_proxy": GATEWAY_URL}
 _PROXIES["no_proxy"] = "localhost,.localhost,127.0.0.1,0.0.0.0,::1"
+# These do not follow the usual variables unless they are told.
+_STUBBORN = {
+    "NODE_USE_ENV_PROXY": "1",
+    "YARN_HTTP_PROXY": GATEWAY_URL,
+    "YARN_HTTPS_PROXY": GATEWAY_URL,
+    "JAVA_TOOL_OPTIONS": " ".join(
+        [f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={GATEWAY_PORT}" for s in ("http", "https")]
+        + ["-Daether.connector.http.useSystemProperties=true"]
+    ),
+}
 
 # The kernel ends a memory hog, but not a fork bomb, which leaves no room even for our commands.
 # So this watches for one, without forking, and then kills every other process.
@@ -81,6 +93,7 @@ def environment(command: Exec) -> dict[str, str]:
     return {
         "HOME": "/root" if command.root else HOME,
         **_PROXIES,
+        **_STUBBORN,
         **{name.upper(): value for name, value in _PROXIES.items()},
         **dict.fromkeys(_AUTHORITY_VARIABLES, AUTHORITIES),
         **command.env,
@@ -109,9 +122,10 @@ async def await_start(backend: Backend, name: str) -> None:
 
 def unusable(image: str, said: str) -> Unavailable:
     """The kernel says that a program does not exist when the loader that it names does not."""
-    if "no such file" in said.lower():
+    if re.search(r"exec.* no such file|no such file.* exec", said, re.IGNORECASE):
         return Unavailable(f"The image {image} has no glibc; Alpine, for one, has musl. {ADVICE}")
-    return Unavailable(f"A container of {image} does not start: {said.strip()[-500:]} {ADVICE}")
+    advice = f" {ADVICE}" if re.search("GLIBC|shared libraries|symbol", said) else ""
+    return Unavailable(f"A container of {image} does not start: {said.strip()[-500:]}{advice}")
 
 
 async def has_counted(backend: Backend, name: str, counter: tuple[str, str, str]) -> bool:

@@ -38,8 +38,8 @@ class Exec:
     """A command to run in a container."""
 
     argv: Sequence[str]
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Only this command sees it. It is in no image and in no container's settings."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Not for secrets, which go through `Container.stream`."""
     root: bool = False
 
 

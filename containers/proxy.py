@@ -1,5 +1,6 @@
 """The gateway's proxy: tunnels and plain HTTP, to the hosts that a rule allows."""
 
+import re
 import socket
 
 import h11
@@ -9,6 +10,8 @@ from containers.call import Call, passed_on
 from containers.hosts import Host, HostRule, is_public
 from containers.outside import Outside
 from containers.streams import splice
+
+_PRIVATE_NAME = re.compile(r"^[^.]*$|\.(localhost|local|localdomain|internal|lan|corp|home\.arpa)$")
 
 
 class Proxy:
@@ -56,7 +59,7 @@ class Proxy:
             if not proxied:
                 raise
             # Behind a proxy, public names often resolve only there.
-            return [] if named or "." in host.name.removesuffix(".localhost") else None
+            return [] if named or not _PRIVATE_NAME.search(host.name) else None
         return addresses if named or all(map(is_public, addresses)) else None
 
     async def _fetch(

@@ -12,6 +12,7 @@ from typing import Any
 import aiohttp
 import pylxd
 import requests
+from aiohttp import WSMsgType
 from pylxd.client import get_session_for_url
 from pylxd.exceptions import ClientConnectionFailed, LXDAPIException, NotFound
 
@@ -90,7 +91,7 @@ class Api:
             sockets: dict[str, Socket] = {}
             for fd in ("control", "0", "1", "2"):
                 secret = {"secret": started["metadata"]["fds"][fd], "project": self._project}
-                sockets[fd] = await session.ws_connect(url, params=secret)
+                sockets[fd] = await session.ws_connect(url, params=secret, autoping=False)
             ending = asyncio.create_task(self._ending(session, started))
             stderr = asyncio.create_task(_last_words(sockets["2"]))
             tasks: list[asyncio.Task[Any]] = [
@@ -225,8 +226,9 @@ async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
 
 async def _receive(socket: Socket) -> bytes:
     """Nothing at the end, which a text message marks."""
-    while (message := await socket.receive()).type is aiohttp.WSMsgType.BINARY:
-        if message.data:
+    # Pings need no answer, and one that came just before the end could not be given any.
+    while (message := await socket.receive()).type in (WSMsgType.BINARY, WSMsgType.PING):
+        if message.type is WSMsgType.BINARY and message.data:
             return bytes(message.data)
     return b""
 

@@ -75,6 +75,8 @@ class Lxd:
         await self._api.change("post", f"instances/{await self._id(name)}/exec", body)
 
     async def halt(self, name: str) -> None:
+        if self._api.remote:  # From now on it may have the only copy of an ended session's work.
+            await self._instances.holds_work(await self._id(name))
         await self._instances.stop(await self._id(name))
         await self._start(name)
 
@@ -110,6 +112,8 @@ class Lxd:
         await self._images.snapshot(id, key)
 
     async def images(self) -> frozenset[str]:
+        if self._api.remote:
+            await self._images.drop_unused_tools()
         return frozenset(await self._images.snapshots())
 
     async def remove_image(self, key: str) -> None:

@@ -14,7 +14,7 @@ import structlog
 from containers.lxd.certificates import Identity
 from containers.route import CONNECTIONS, DOOR_PORT, SOCKET_NAME
 from containers.streams import Connections, Stream, short_path, splice
-from policies.errors import Refused
+from policies.errors import Unavailable
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class Door:
             try:
                 self._server = self._server or await self._listen(wanted, cluster)
             except (OSError, ValueError) as error:
-                raise Refused(
+                raise Unavailable(
                     f"The gateway cannot listen for the cluster: {error}. "
                     "Set LXD_GATEWAY to an address of this host, with or without a port."
                 ) from error

@@ -12,12 +12,14 @@ from hashlib import sha256
 from pathlib import Path
 
 import structlog
+from filelock import AsyncFileLock
 
+from containers import toolkit
 from containers.interior import ADVICE
 from containers.lxd.api import Api, Json
 from containers.lxd.instances import Instances
 from containers.protocol import BaseImage
-from policies.errors import Missing, Refused, Unavailable
+from policies.errors import Missing, Unavailable
 
 log = structlog.get_logger()
 
@@ -30,6 +32,7 @@ class Images:
     def __init__(self, api: Api, instances: Instances, project: str, base: str | None) -> None:
         self._api, self._instances, self._base = api, instances, base
         self._snapshots, self._tools = f"cardcrew.{project}.", f"cardcrew-tools.{project}."
+        self._among_processes = toolkit.cache() / f"tools-{project}.lock"
         self._building, self._pulling = asyncio.Lock(), asyncio.Lock()
 
     async def name(self) -> str:
@@ -42,9 +45,11 @@ class Images:
             known = await self._by_alias("")
             image = known.get(name) or known.get(pulled) or await self._fetch(name, pulled)
         if image["type"] != "container":
-            raise Refused(f"The image {name} is for virtual machines. {ADVICE}")
+            raise Unavailable(f"The image {name} is for virtual machines. {ADVICE}")
         if image["architecture"] != (here := platform.machine()):
-            raise Refused(f"The image {name} is for {image['architecture']}, not {here}. {ADVICE}")
+            raise Unavailable(
+                f"The image {name} is for {image['architecture']}, not {here}. {ADVICE}"
+            )
         return BaseImage(image["fingerprint"], image["architecture"])
 
     async def snapshots(self) -> dict[str, str]:
@@ -74,15 +79,17 @@ class Images:
         key = f"{source[:12]}.{sha256(str(facts).encode()).hexdigest()[:12]}"
         if image := (await self._by_alias(self._tools)).get(key):
             return str(image["fingerprint"])
-        async with self._building:
+        async with self._building, AsyncFileLock(self._among_processes):
             copies = await self._by_alias(self._tools)
             if key in copies:
                 return str(copies[key]["fingerprint"])
-            for copy in copies.values():
-                last = max(map(datetime.fromisoformat, (copy["last_used_at"], copy["uploaded_at"])))
-                if datetime.now(UTC) - last > UNUSED_TOOLS_KEPT:
-                    await self._delete(copy["fingerprint"])
             return await self._build(source, tools, self._tools + key)
+
+    async def drop_unused_tools(self) -> None:
+        for copy in (await self._by_alias(self._tools)).values():
+            last = max(map(datetime.fromisoformat, (copy["last_used_at"], copy["uploaded_at"])))
+            if datetime.now(UTC) - last > UNUSED_TOOLS_KEPT:
+                await self._delete(copy["fingerprint"])
 
     async def _build(self, source: str, tools: Mapping[str, Path], alias: str) -> str:
         log.info("adding the tools to an image for the cluster")
@@ -135,7 +142,7 @@ class Images:
                 return dict(await self._api.get(f"images/{name}"))
         client = "incus" if await self._api.is_incus() else "lxc"
         if (source := (await _remotes(client)).get(remote)) is None or not there:
-            raise Refused(
+            raise Unavailable(
                 f"There is no image {name}, and `{client} remote list` shows no remote for it. "
                 "Set container.image to an alias, a fingerprint or REMOTE:ALIAS."
             )

@@ -12,25 +12,30 @@ import structlog
 
 from containers.lxd.api import Api, Json
 from containers.protocol import Limits
-from policies.errors import Missing, Refused, ServiceError, Unavailable
+from policies.errors import Missing, ServiceError, Unavailable
 
 log = structlog.get_logger()
 
 PROFILE = "cardcrew"
 OWNER, NAME = "user.cardcrew.project", "user.cardcrew.name"
+_HOLDS_WORK = "user.cardcrew.holds-work"
 _UNREACHABLE = "Error"
 _TRIES = 60
+_STARTS_AT_ONCE = 4
+"""On a busy host, some of a crowd of starts fail."""
 
 
 class Instances:
     """An instance on a dead member can be neither removed nor read, and keeps its name.
 
     So each name ends in a random part, and begins with all that is needed to know whose it is.
-    One that was given up is noted in a folder, and removed when its member is back.
+    One that was given up is noted in a folder, and removed when its member is back, unless it
+    holds work.
     """
 
     def __init__(self, api: Api, project: str, limits: Limits, given_up: Path) -> None:
         self._api, self._project, self._limits, self._given_up = api, project, limits, given_up
+        self._starting = asyncio.Semaphore(_STARTS_AT_ONCE)
 
     async def find(self, name: str) -> Json | None:
         for instance in await self._listed():
@@ -71,8 +76,12 @@ class Instances:
         await self._api.change("post", "instances", {**body, "devices": {**inherited, **devices}})
         return id
 
+    async def holds_work(self, id: str) -> None:
+        await self._patiently("patch", f"instances/{id}", {"config": {_HOLDS_WORK: "true"}})
+
     async def start(self, id: str) -> None:
-        await self._patiently("put", f"instances/{id}/state", {"action": "start"})
+        async with self._starting:
+            await self._patiently("put", f"instances/{id}/state", {"action": "start"})
 
     async def stop(self, id: str) -> None:
         try:
@@ -103,9 +112,17 @@ class Instances:
         for id, note in noted.items():
             if id not in found or _is_readable(found[id]):
                 with suppress(ServiceError):
-                    await self.delete(id)
-                    note.unlink(missing_ok=True)
+                    await self._settle(note, found.get(id))
         return [instance for id, instance in found.items() if id not in noted]
+
+    async def _settle(self, note: Path, instance: Json | None) -> None:
+        if not (instance and instance["config"].get(_HOLDS_WORK)):
+            await self.delete(note.name)
+            note.unlink(missing_ok=True)
+        elif not note.read_text():
+            await self.stop(note.name)
+            log.warning("a container may hold unpushed work; look, then delete it", name=note.name)
+            note.write_text("kept")
 
     async def _inherited(self) -> tuple[list[str], dict[str, Json]]:
         """Of the profiles, no device but the root disk: a network would be a way out."""
@@ -116,7 +133,7 @@ class Instances:
             for key, device in profiles.get(profile, {}).get("devices", {}).items():
                 if device.get("path") == "/":
                     return chosen, {**devices, key: device}
-        raise Refused("LXD's default profile has no root disk. Run `lxd init`.")
+        raise Unavailable("LXD's default profile has no root disk. Run `lxd init`.")
 
     def _stem(self, name: str) -> str:
         readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:30]

@@ -8,9 +8,11 @@ import pty
 import socket
 import sys
 import tarfile
+from contextlib import aclosing
 from hashlib import sha256
 
 import anyio
+import psutil
 import pylxd
 import pytest
 from docker import APIClient
@@ -169,7 +171,7 @@ async def test_gateway_is_the_way_to_the_model_and_to_allowed_hosts(box, spec, g
     assert (used, refused, other.requests) == ([site.host], [other.host], [])
 
 
-async def test_operators_command_gets_the_images_programs_and_the_hosts_authorities(box):
+async def test_operators_command_gets_the_images_programs_and_secrets_that_ps_does_not_show(box):
     said = await printed(
         box, 'command -v tar; git lfs version >/dev/null; echo "$PWD $WORD" >&2', env={"WORD": "hi"}
     )
@@ -179,7 +181,18 @@ async def test_operators_command_gets_the_images_programs_and_the_hosts_authorit
     assert await box.run("command -v tar") == f"{KIT}/bin/tar\n".encode()
     assert int(trusted) > 0
     with pytest.raises(CommandFailed):
-        await printed(box, "false\ntrue")
+        await printed(box, "false | cat\ntrue")
+
+    secret = f"s3cret\n'{os.urandom(8).hex()}"
+    command = 'getent hosts "$HOSTNAME" >/dev/null; printf %s "$USER $TOKEN"; sleep 600'
+    async with aclosing(box.stream(command, env={"TOKEN": secret})) as output:
+        said = b""
+        while len(said) < len(f"agent {secret}"):
+            said += await anext(output)
+        lines = [" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])]
+    assert said == f"agent {secret}".encode()
+    assert any(command in line for line in lines)
+    assert not any(secret in line for line in lines)
 
 
 async def test_terminal_is_a_shell_of_the_agent(box, monkeypatch):
@@ -311,7 +324,7 @@ async def test_image_for_another_cpu_is_refused(request, connect, kind):
         image.add_alias(name, "")
         request.addfinalizer(lambda: image.delete(wait=True))
 
-    with pytest.raises(Refused, match=f"{name} is for s390x"):
+    with pytest.raises(Unavailable, match=f"{name} is for s390x"):
         await connect(image=name).check()
 
 

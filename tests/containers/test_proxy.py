@@ -141,7 +141,12 @@ async def test_hosts_own_proxy_is_used_except_where_it_says(proxy, site, names, 
             assert "/inside" in await send(connect("far.test:443"))
             await send(get("http://far.test/x") + get("http://in.test/smuggled"))
             await send(get(f"http://{site.host}/near"))
-            for private in ("in.test:443", "intranet:443"):
+            for private in (
+                "in.test:443",
+                "intranet:443",
+                "a.b.localhost:443",
+                "wiki.internal:443",
+            ):
                 assert " 403 " in await send(connect(private))
 
     assert [r["path"] for r in outer.requests] == ["far.test:443", "/inside", "http://far.test/x"]
