@@ -37,12 +37,12 @@ class Trust(Value):
     def is_person(self, login: str) -> bool:
         home = self._home(login)
         is_app = login.startswith(home.realm + APP)
-        return not is_app and login not in {"", self.me, *self.bots, *home.bots}
+        return not is_app and self._plain(login) not in {"", self.me, *self.bots, *home.bots}
 
     def is_named(self, login: str) -> bool:
         """A maintainer by ownership or by the settings, whatever the forge says of their review."""
         named = self.maintainers | self.access.owners
-        return self.is_person(login) and self._is_admitted(login) and login in named
+        return self.is_person(login) and self._is_admitted(login) and self._plain(login) in named
 
     def is_maintainer(self, login: str) -> bool:
         writes = self.is_person(login) and self._is_admitted(login) and login in self.writers
@@ -52,7 +52,7 @@ class Trust(Value):
         home = self._home(login)
         is_guest = login.startswith(home.realm + GUEST)
         inside = (home.private and not is_guest) or login in home.collaborators
-        obeyed = login in self.members or (inside and not self.listed_only)
+        obeyed = self._plain(login) in self.members or (inside and not self.listed_only)
         return self.is_maintainer(login) or (self.is_person(login) and obeyed)
 
     def may_schedule(self, login: str) -> bool:
@@ -62,7 +62,12 @@ class Trust(Value):
         return self.is_person(login) and not login.startswith(GUEST)
 
     def _is_admitted(self, login: str) -> bool:
-        return not self.listed_only or login in self.maintainers | self.members
+        return not self.listed_only or self._plain(login) in self.maintainers | self.members
+
+    def _plain(self, login: str) -> str:
+        """As the settings name it, which is the same for a guest."""
+        realm = self._home(login).realm
+        return realm + login.removeprefix(realm).removeprefix(GUEST)
 
     def _home(self, login: str) -> Access:
         return self.board if self.board and login.startswith(self.board.realm) else self.access

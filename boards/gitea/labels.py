@@ -58,6 +58,11 @@ class ColumnLabels:
         path = f"{self._api.repo}/issues/{issue['number']}/labels"
         await self._api.write("POST", path, {"labels": [label["id"]]})
 
+    async def remove(self, issue: Json) -> None:
+        path = f"{self._api.repo}/issues/{issue['number']}/labels"
+        for label in filter(self.column, issue["labels"]):
+            await self._api.write("DELETE", f"{path}/{label['id']}")
+
 
 class LabelProject:
     def __init__(self, api: Api, names: Mapping[Column, str]) -> None:

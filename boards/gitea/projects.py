@@ -146,8 +146,12 @@ class ForgejoProject(WebProject):
         self._labels = ColumnLabels(api, names)
 
     async def moves(self, issue: Json, timeline: list[Json]) -> list[Moved]:
-        moves = [Moved(each["id"], login(each["user"])) for each in self._labels.events(timeline)]
-        if (column := await self._column(issue)) is not self._labels.of(issue):
+        notes = (each for each in self._labels.events(timeline) if each["body"])  # Not removals.
+        moves = [Moved(each["id"], login(each["user"])) for each in notes]
+        column, noted = await self._column(issue), self._labels.of(issue)
+        if column is not noted:  # A stale label would claim the card again if it came back.
+            await self._labels.remove(issue)
+        if column is not noted or (moves and column is Column.OTHER):
             moves.append(Moved(moves[-1].event if moves else 0, UNKNOWN_MOVER, column))
         return moves
 

@@ -10,6 +10,10 @@ from markdown_it.tree import SyntaxTreeNode
 from boards.http import Json
 from boards.jira.api import account_id
 
+UNNAMED = ""
+"""Stands for a file that a text shows without giving its name."""
+
+_MEDIA = ("media", "mediaInline")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _MARKS = {"strong": "strong", "em": "em", "s": "strike"}
 _LISTS = {"bullet_list": "bulletList", "ordered_list": "orderedList"}
@@ -40,7 +44,7 @@ def read(document: Json, me: str) -> Text:
     return Text(
         markdown.strip(),
         any(node["type"] == "mention" and node["attrs"]["id"] == me for node in spoken),
-        frozenset(filter(None, map(_file_name, nodes))),
+        frozenset(_file_name(node) for node in nodes if node["type"] in _MEDIA),
     )
 
 
@@ -52,7 +56,7 @@ def _walk(node: Json, but: tuple[str, ...] = ()) -> Iterator[Json]:
 
 def _file_name(node: Json) -> str:
     """A picture's id is not that of its attachment, so only the name connects them."""
-    return str(node["attrs"].get("alt", "")) if node["type"] in ("media", "mediaInline") else ""
+    return str(node["attrs"].get("alt", UNNAMED))
 
 
 def _simplified(node: Json) -> Iterator[Json]:
@@ -61,7 +65,7 @@ def _simplified(node: Json) -> Iterator[Json]:
     content = [each for child in node.get("content", ()) for each in _simplified(child)]
     if kind == "mention":
         yield _text("@" + "-".join(attrs.get("text", "someone").lstrip("@").split()))
-    elif kind in ("media", "mediaInline"):
+    elif kind in _MEDIA:
         file = _text(f"(attachment {_file_name(node) or attrs.get('url', 'without a name')})")
         yield {"type": "paragraph", "content": [file]} if kind == "media" else file
     elif kind == "caption":

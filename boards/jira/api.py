@@ -89,6 +89,8 @@ class Api(Http):
                 f"Jira does not accept {names}. Tokens expire: make a new one in the bot's "
                 "account, and restart the worker."
             )
+        if status == 403 and reply.request.method == "GET" and "/issue/" in reply.request.url.path:
+            return Missing(what)  # One issue may be hidden while the board is not.
         if status == 403 and reply.request.method == "GET":
             return Denied(f"{what} Give the bot's account access to the project and its board.")
         if status == 409:  # Someone else was changing the card.

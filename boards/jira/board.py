@@ -17,7 +17,6 @@ from policies.cards import Card, Column, Dependency, Place
 from policies.errors import Refused, Unavailable
 from policies.writes import CreateCard, Done, LogTime, Move, Stamp
 
-CREATION_LAG = timedelta(minutes=2)
 _CLOCK_SLACK = timedelta(minutes=5)
 _CREATION = "0"
 """The move of a card that has never left its first column."""
@@ -61,7 +60,7 @@ class JiraBoard:
             messages(self.api, key, issue, comments, me)[0],
             open=layout.is_open(issue.fields["status"]),
             move=moves[-1].id if moves else _CREATION,
-            moved_by=login(moves[-1].author if moves else issue.fields.get("creator")),
+            moved_by=issue.login(moves[-1].author if moves else issue.fields.get("creator")),
             reopenings=sum(layout.column(move.item["from"]) is Column.DONE for move in moves),
             dependencies=await self._dependencies(issue.fields.get("issuelinks") or [], layout),
             labels=frozenset(issue.fields.get("labels") or ()),
@@ -76,7 +75,7 @@ class JiraBoard:
         fields = {
             "project": {"id": project["id"]},
             "issuetype": {"id": kind["id"]},
-            "summary": self._summary(title),
+            "summary": title + self.issues.own_suffix,
             "description": body_of(self.api, text),
         }
         made = await self.api.write("POST", f"{self.api.rest}/issue", {"fields": fields})
@@ -104,7 +103,7 @@ class JiraBoard:
         match write:
             case CreateCard(title):
                 earlier = await self.created(title)
-                if not earlier and datetime.now(UTC) < stamp.at + CREATION_LAG:
+                if not earlier and datetime.now(UTC) < stamp.at + timedelta(seconds=LAG_SECONDS):
                     raise Unavailable("Jira's search may not yet show the card that was created.")
                 return earlier
             case Move():
@@ -153,16 +152,12 @@ class JiraBoard:
             raise Refused("The board names no project. Add &projectKey=KEY to board.url.")
         return project
 
-    def _summary(self, title: str) -> str:
-        """Several workers may share the board and the account."""
-        return f"{title}: {self.options.repo}"
-
     async def created(self, title: str) -> Done | None:
         if known := self._created.pop(title, None):
             return known
         jql = f'project = "{await self.project()}" AND creator = currentUser() ORDER BY created'
         for issue in await self.api.search(jql, fields="summary"):
-            if issue["fields"]["summary"] == self._summary(title):
+            if issue["fields"]["summary"] == title + self.issues.own_suffix:
                 key = await self.issues.key(issue)
                 return Done(key, self.api.link(key))
         return None

@@ -29,7 +29,7 @@ async def changes(api: Api, issues: Issues, cursor: str | None) -> Changes:
         return Changes((), _Cursor(since=_behind(api.time)).model_dump_json(), api.time)
     at = _Cursor.model_validate_json(cursor)
     # A date would be read in the account's time zone, and milliseconds are not.
-    found = await issues.on_board(f"updated >= {at.since * 1000}", "created")
+    found = await issues.on_board(f"updated >= {at.since * 1000}", "created", with_own=True)
     updated = {key: moment(fields, "updated").timestamp() for key, fields in found.items()}
     threads = tuple(Thread("card", key) for key in found if at.named.get(key) != updated[key])
     # Some databases keep whole seconds, so a second change can hide behind a fresh one.

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from boards.columns import column_key, match_columns
 from boards.guide import Account, Guide, Lack
+from boards.http import Json
 from boards.jira.address import REALM, Address
 from boards.jira.api import SCOPES, login
 from boards.jira.board import JiraBoard
@@ -149,6 +150,9 @@ class JiraGuide:
         detail = f" Columns without a card to try: {untried}." if untried else ""
         return ok("jira workflow", f"Nothing is in the way of the worker's moves.{detail}")
 
+    async def _project(self) -> Json:
+        return dict(await self._api.get(f"{self._api.rest}/project/{await self._board.project()}"))
+
     async def _people(self, keys: list[str]) -> Finding:
         """Cloud shows people's ids almost nowhere, so they are listed here."""
         issues, seen = self._board.issues, dict[str, str]()
@@ -161,7 +165,7 @@ class JiraGuide:
         if self._listed is not None and not any(n.startswith(f"{REALM}:") for n in self._listed):
             fix = "Nobody on Jira is obeyed. Add them to people.maintainers or people.members."
             return problem("jira people", f"{detail} {fix}")
-        if self._listed is None and not (await self._board.threads.access()).private:
-            fix = "Visitors can see the project, so only those listed under [people] are obeyed."
+        if self._listed is None and await issues.is_exposed(await self._project()):
+            fix = "Outsiders can write in the project, so only those under [people] are obeyed."
             return warning("jira people", f"{detail} {fix}")
         return ok("jira people", detail)

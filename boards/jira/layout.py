@@ -88,4 +88,5 @@ def own_project(api: Api, board: Json) -> str:
 
 def _unordered(jql: str) -> str:
     """A query that is copied from Jira ends in its order, which cannot stand in brackets."""
-    return re.sub(r"""\border\s+by\s[^"']*$""", "", jql, flags=re.IGNORECASE).strip()
+    quoted_or_order = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|\border\s+by\s.*"""
+    return re.sub(quoted_or_order, r"\1", jql, flags=re.IGNORECASE | re.DOTALL).strip()

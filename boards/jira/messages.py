@@ -1,5 +1,6 @@
 """An issue's description and comments as messages, each with its share of the attachments."""
 
+from datetime import timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -11,56 +12,77 @@ from policies.threads import Attachment, Form, Message, Thread
 
 INTERNAL = "sd.public.comment"
 """The property that hides a comment from a service desk's customers."""
+_HOUR = timedelta(hours=1)
+_FORM_UPLOAD = timedelta(minutes=1)
+"""The files of a new issue arrive a moment after it."""
 
 
 def messages(api: Api, key: str, issue: Issue, comments: list[Json], me: Json) -> list[Message]:
     """Without the comments that only some people may see."""
     files = [f for f in issue.fields.get("attachment") or () if login(f.get("author")) != login(me)]
-    thread, shown, told = Thread("card", key), set[str](), []
+    loose, told = list(files), []
     for comment in comments:
         text = _read(comment.get("body"), me)
-        shown |= text.files
+        shown = [file for file in files if _shows(comment, text, file, file in loose)]
+        loose = [file for file in loose if file not in shown]
         own = login(comment.get("author")) == login(me)
         if own or not _is_restricted(comment):
-            # An administrator can rewrite anyone's comment, so its last editor answers for it.
-            author = me if own else comment.get("updateAuthor") or comment.get("author")
-            told.append(
-                Message(
-                    id=f"c{comment['id']}",
-                    thread=thread,
-                    form=Form.COMMENT,
-                    author=login(author),
-                    text=text.markdown,
-                    at=moment(comment),
-                    url=comment_link(api, key, comment),
-                    edited=comment["updated"] != comment["created"],
-                    mentions_bot=text.mentions_bot,
-                    attachments=tuple(
-                        _attachment(api, f) for f in files if f["filename"] in text.files
-                    ),
-                )
+            message = Message(
+                id=f"c{comment['id']}",
+                thread=Thread("card", key),
+                form=Form.COMMENT,
+                # An administrator can rewrite anyone's comment, so its last editor answers for it.
+                author=issue.login(comment.get("updateAuthor") or comment.get("author")),
+                text=text.markdown,
+                at=moment(comment),
+                url=comment_link(api, key, comment),
+                edited=comment["updated"] != comment["created"],
+                mentions_bot=text.mentions_bot and not own,
+                attachments=tuple(_attachment(api, file) for file in shown),
             )
-    # Attachments belong to the issue. Those that no comment shows go with its description.
+            told.append(message)
+    return [_description(api, key, issue, loose, me), *told]
+
+
+def _shows(comment: Json, text: adf.Text, file: Json, is_loose: bool) -> bool:
+    """Attachments belong to the issue, and anyone can upload another under the same name."""
+    age = moment(comment, "updated") - moment(file)
+    if login(file.get("author")) != login(comment.get("author")) or age < timedelta(0):
+        return False
+    return file["filename"] in text.files or (
+        adf.UNNAMED in text.files and is_loose and age < _HOUR
+    )
+
+
+def _description(api: Api, key: str, issue: Issue, files: list[Json], me: Json) -> Message:
+    """Its author wrote the text. What others added counts once the card is moved to Ai again."""
     fields, text = issue.fields, _read(issue.fields.get("description"), me)
-    files = [file for file in files if file["filename"] not in shown - text.files]
-    hands = [
-        (moment(fields), fields.get("creator")),
-        *((change.at, change.author) for change in issue.changes("summary", "description")),
-        *((moment(file), file.get("author")) for file in files),
-    ]
-    description = Message(
+    edits = issue.changes("description")
+    author = issue.login(edits[-1].author if edits else fields.get("creator"))
+    title = fields["summary"]
+    for change in reversed(issue.changes("summary")):
+        if change.at <= issue.handed_over or issue.login(change.author) == author:
+            break
+        title = change.item["fromString"]
+
+    def belongs(file: Json) -> bool:
+        # A later one may have been pasted into a restricted comment that is not yet saved.
+        meant = file["filename"] in text.files or moment(file) <= moment(fields) + _FORM_UPLOAD
+        own = issue.login(file.get("author")) == author
+        return moment(file) <= issue.handed_over or (own and meant)
+
+    return Message(
         id=f"d{issue.id}",
-        thread=thread,
+        thread=Thread("card", key),
         form=Form.DESCRIPTION,
-        author=login(max(reversed(hands), key=lambda hand: hand[0])[1]),
+        author=author,
         text=text.markdown,
         at=moment(fields),
         url=api.link(key),
-        title=fields["summary"],
+        title=title,
         mentions_bot=text.mentions_bot,
-        attachments=tuple(_attachment(api, file) for file in files),
+        attachments=tuple(_attachment(api, file) for file in files if belongs(file)),
     )
-    return [description, *told]
 
 
 def comment_link(api: Api, key: str, comment: Json) -> str:

@@ -42,18 +42,23 @@ class JiraThreads:
         return await self._api.me()
 
     async def access(self) -> Access:
+        """Projects differ, so it is each issue that marks the outsiders on it as guests."""
         await self.require_access()
-        projects = {(await self._issues.layout()).project, *self._issues.projects} - {""}
-        return Access(private=not any([await self._api.is_public(each) for each in projects]))
+        return Access(private=True)
 
     async def require_access(self) -> None:
         name = (await self._api.user(afresh=True))["displayName"]
         home = (await self._issues.layout(afresh=True)).project
-        if home and not await permissions(self._api, home, "BROWSE_PROJECTS"):
-            raise Denied(f"{name} may not browse the project {home}. Add the bot to it.")
+        projects = [home] if home else sorted(self._issues.projects)
+        given = [await permissions(self._api, each, "BROWSE_PROJECTS") for each in projects]
+        if projects and not any(given):
+            raise Denied(f"{name} may not browse the project {projects[0]}. Add the bot to it.")
 
     async def changes(self, cursor: str | None) -> Changes:
-        return await feed.changes(self._api, self._issues, cursor)
+        changes = await feed.changes(self._api, self._issues, cursor)
+        if changes.cursor != cursor and not changes.threads:  # Lost access must not move it on.
+            await self.require_access()
+        return changes
 
     async def thread(self, thread: Thread) -> tuple[Message, ...]:
         issue, comments = await self._read(thread)
@@ -96,7 +101,7 @@ class JiraThreads:
     async def _comment(
         self, thread: Thread, issue: Issue, comments: list[Json], text: str, key: str
     ) -> Json:
-        people = {f"{REALM}:{login(user)}": user for user in participants(issue, comments)}
+        people = {f"{REALM}:{issue.login(user)}": user for user in participants(issue, comments)}
         body, kept = body_of(self._api, text, people), len(text)
         if len(json.dumps(body, ensure_ascii=False)) > BODY_LIMIT:
             name = f"comment-{sha256(text.encode()).hexdigest()[:8]}.md"

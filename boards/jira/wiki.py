@@ -7,8 +7,10 @@ from boards.jira.adf import Text
 from policies.defuse import fenced
 from policies.mentions import mentions
 
-_CODE = re.compile(r"(?<!\\)\{(code|noformat)(?::([^}\n]{0,200}))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL)
-_QUOTE = re.compile(r"(?<!\\)\{quote\}")
+_CODE = re.compile(
+    r"(?<![\\{])\{(code|noformat)(?::([^}\n]{0,200}))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL
+)
+_QUOTE = re.compile(r"(?<![\\{])\{quote\}")
 _INLINE = re.compile(
     r"(?P<escaped>\\[-*_{}\[\]|!^~+#?.]|&#92;)"
     r"|\{\{(?P<code>[^\n]{1,500}?)\}\}(?!\})"

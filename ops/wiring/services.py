@@ -39,6 +39,8 @@ def addresses(settings: Settings) -> tuple[BoardAddress, RepoAddress]:
             return board, hosted or gitea.parse_repo(repo_url)
         if settings.board.filter:
             raise ValueError("board.filter is for Jira, and this board is not there. Remove it.")
+        if hosted and "/-/projects/" in board_url:
+            raise ValueError("With the code elsewhere, board.url must be a repository's own board.")
         own = gitea.parse(board_url, None if hosted else repo_url)
         return own, hosted or own
     except ValueError as error:

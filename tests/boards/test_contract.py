@@ -227,6 +227,8 @@ class TestForgejoBoard(OtherProject, TestBoard):
         people.drag(key, "Ai")
         assert (await board.card(key)).moved_by == UNKNOWN_MOVER
         assert (await board.card(key)).move != move.origin.move
+        people.drag(key, "In Progress")
+        assert (await board.card(key)).moved_by == UNKNOWN_MOVER
 
 
 class TestForge(ForgeContract):

@@ -25,7 +25,15 @@ def test_private_board_with_a_public_repository():
     assert standing(TRUST, "ann") == MAINTAINER
     assert standing(TRUST, "jira:ann") == OBEYED
     assert standing(TRUST.but(maintainers=frozenset({"jira:ann"})), "jira:ann") == MAINTAINER
-    for login in ("mallory", "jira:guest:1", "jira:app:automation for jira", "crew", ""):
+    assert standing(TRUST.but(members=frozenset({"jira:1"})), "jira:guest:1") == OBEYED
+    for login in (
+        "mallory",
+        "jira:guest:ann",
+        "jira:guest:1",
+        "jira:app:automation for jira",
+        "crew",
+        "",
+    ):
         assert standing(TRUST, login) == NOBODY
 
 

@@ -106,7 +106,7 @@ async def test_lost_access_to_the_project_is_no_empty_board(jira, board):
     jira.ann.add_card("a", column="Ai")
     jira.withheld = {"BROWSE_PROJECTS"}
 
-    for reading in (board.cards(), board.threads.access()):
+    for reading in (board.cards(), board.threads.access(), board.threads.changes('{"since":0}')):
         with pytest.raises(Denied, match="may not browse the project SHOP"):
             await reading
 
@@ -126,14 +126,16 @@ async def test_scoped_token_finds_the_gateway_and_links_stay_with_the_site(jira,
 
 async def test_filter_splits_a_board_between_workers(jira, start):
     shop, api = (jira.ann.add_card(name, column="Ai", labels=[name]) for name in ("shop", "api"))
-    one = await start(filter="labels = shop OR labels = store ORDER BY Rank")
+    one = await start(filter='labels = shop OR labels = store ORDER BY "Story Points"')
     other = await start(filter='labels = "api"', repo="acme/api")
     await one.card(api)  # As it would for a dependency.
     cursor = (await one.threads.changes(None)).cursor
 
     assert (list(await one.cards()), list(await other.cards())) == ([shop], [api])
     assert (await one.threads.changes(cursor)).threads == (Thread("card", shop),)
-    assert await one.create("Start here", "Text") != await other.create("Start here", "Text")
+    own, others = [await board.create("Start here", "Text") for board in (one, other)]
+    assert own != others
+    assert [t.id for t in (await one.threads.changes(cursor)).threads] == [shop, own.ref]
     with pytest.raises(Refused, match=r"'colour' does not exist.*board\.filter"):
         await (await start(filter="colour = red")).cards()
 
@@ -232,7 +234,7 @@ async def test_created_card_is_not_made_again_while_search_may_lag(jira, start):
 
     with pytest.raises(Unavailable):
         await board.find(write, stamp())
-    assert not await board.find(write, Stamp("key", clock.now() - timedelta(minutes=3)))
+    assert not await board.find(write, Stamp("key", clock.now() - timedelta(minutes=16)))
     jira.catch_up()
     assert await board.find(write, stamp()) == made
 

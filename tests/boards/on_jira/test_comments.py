@@ -1,5 +1,8 @@
 """Comments on Jira, and what its site lets the bot do."""
 
+import itertools
+from datetime import timedelta
+
 import anyio
 import pytest
 
@@ -43,9 +46,11 @@ async def test_whoever_last_changed_a_text_answers_for_it(jira, threads):
     jira.bob.describe(key, "By bob")
     jira.ann.comment(key, "By ann")["updateAuthor"] = jira.bob.user
 
+    jira.bot.comment(key, "By the bot")["updateAuthor"] = jira.bob.user
+
     messages = await threads.thread(Thread("card", key))
 
-    assert [message.author for message in messages] == [jira.bob.user.id] * 2
+    assert [message.author for message in messages] == [jira.bob.user.id] * 3
 
 
 async def test_only_those_who_took_part_can_be_mentioned(jira, threads):
@@ -67,10 +72,53 @@ async def test_comment_past_jiras_limit_is_attached_whole(jira, threads):
     assert file["filename"] in jira.ann.comments(key)[0]
 
 
-async def test_project_that_visitors_can_see_is_public(jira, threads):
-    assert (await threads.access()).private
-    jira.public = True
-    assert not (await threads.access()).private
+@pytest.mark.parametrize("exposure", ["public", "service_desk"])
+async def test_people_are_guests_where_outsiders_can_write(jira, board, exposure):
+    setattr(jira, exposure, True)
+    thread = Thread("card", jira.ann.add_card("a", column="Ai"))
+    jira.ann.comment(thread.id, "@crew hello")
+    await board.threads.comment(thread, "Text", "key", None)
+
+    authors = [message.author for message in await board.threads.thread(thread)]
+
+    guest = f"guest:{jira.ann.user.id}"
+    assert authors == [guest, guest, await board.threads.me()]
+    assert (await board.card(thread.id)).moved_by == guest
+
+
+async def test_nobodys_title_or_file_passes_as_anothers(jira, threads):
+    key = jira.ann.add_card("Title", "By ann", column="Ai")
+    jira.ann.comment(key, "Look", ("a.png", b"1"))
+    issue, later = jira.issue(key), jira.now() + timedelta(minutes=5)
+    jira.now = lambda: later
+    jira.bob.upload(key, "a.png", b"2")
+    jira.ann.upload(key, "pasted into a draft.png", b"3")
+    issue.summary = "By bob"
+    jira.change(issue, jira.bob.user, "summary", (None, "Title"), (None, "By bob"))
+
+    description, comment = await threads.thread(Thread("card", key))
+
+    assert (description.author, description.title) == (jira.ann.user.id, "Title")
+    assert (len(description.attachments), len(comment.attachments)) == (0, 1)
+    for column in ("Backlog", "Ai"):
+        jira.ann.drag(key, column)
+    description, _ = await threads.thread(Thread("card", key))
+    assert (description.title, len(description.attachments)) == ("By bob", 2)
+
+
+@pytest.mark.parametrize("jira", ["cloud"], indirect=True)
+async def test_file_without_a_name_stays_with_its_comment(jira, threads):
+    start, seconds = jira.now(), itertools.count()
+    jira.now = lambda: start + timedelta(seconds=next(seconds))
+    key = jira.ann.add_card("a")
+    for name, more in [("pay.csv", {"visibility": {"type": "role"}}), ("open.csv", {})]:
+        comment = jira.ann.comment(key, "Here", (name, b"1"), **more)
+        del comment["body"]["content"][1]["content"][0]["attrs"]["alt"]
+    jira.ann.drag(key, "Ai")
+
+    messages = await threads.thread(Thread("card", key))
+
+    assert [[file.name for file in m.attachments] for m in messages] == [[], ["open.csv"]]
 
 
 async def test_429_pauses_every_worker_on_the_account(jira, start):

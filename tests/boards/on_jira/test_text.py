@@ -97,6 +97,7 @@ def test_code_cannot_end_its_block():
     [
         ("[~Crew.Bot], look", True),
         ("||a||\n|[~crew.bot]|", True),
+        ("Rename {{code}}. [~crew.bot] do", True),
         ("[~crew.bot2]", False),
         ("{quote}[~crew.bot] look{quote}\nNo.", False),
         ("{quote}{code}x{code}{quote}\n[~crew.bot] look", True),
