@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -39,11 +39,17 @@ def sole_worker(folder: Path, config: Path) -> Iterator[None]:
     except Timeout:
         first = note.read_text(errors="replace") if note.exists() else "just starting"
         raise SetupError(f"Another worker has this project ({first}). Stop it first.") from None
+    earlier = note.stat().st_mtime if note.exists() else None
+    started = None
     try:
         Reserve(folder).release()  # After a crash on a full disk, starting needs that room.
         note.write_text(f"pid {os.getpid()}, {config}, since {clock.now():%Y-%m-%d %H:%M} UTC")
+        started = note.stat().st_mtime_ns
         yield
     finally:
+        with suppress(OSError):  # A start that failed has made the state no fresher.
+            if earlier and note.stat().st_mtime_ns == started:
+                os.utime(note, (earlier, earlier))
         lock.release()
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from ops import logs
+from ops.fleet.neighbours import refuse_borrowed
 from ops.wiring.project import open_project
 from runner.environment import Environment
 from runner.loading import load
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 def run(config: Path, watch_only: bool = False) -> None:
     config = config.absolute()
     settings, environment = load(config)
+    refuse_borrowed(config, settings, environment)
     if watch_only:
         from ops.watching import watch
 

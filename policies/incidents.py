@@ -26,7 +26,9 @@ _EMPTY_SECRET = re.compile(
     r"\b([A-Z][A-Z0-9_]{0,60}_(?:TOKEN|SECRET|PASSWORD|AUTH|KEY))\b.{0,30}\b(?:is empty|not set)"
 )
 _NAMED = "the empty secret "
-_OF_THE_HOST = (Reason.LOW_DISK, Reason.DNS_DOWN, Reason.OVERLOAD)
+HOST_EXCUSES = 2
+"""A run that meets a trouble of the host a third time may well be its cause."""
+OF_THE_HOST = (Reason.LOW_DISK, Reason.DNS_DOWN, Reason.OVERLOAD)
 _SYMPTOMS = {
     Reason.LOW_DISK: {Reason.CANNOT_RUN},
     Reason.DNS_DOWN: {Reason.CANNOT_READ, Reason.MODEL_DOWN},
@@ -79,6 +81,8 @@ def explains(hold: Hold, breakage: Breakage) -> bool:
             return breakage == Breakage(hold.subject, hold.detail)
         case Reason.DNS_DOWN if hold.subject:  # Other resolvers still answer.
             return breakage.signature == NO_DNS
+        case Reason.OVERLOAD if hold.subject:  # It has become this host's normal state.
+            return False
         case Reason.DNS_DOWN | Reason.LOW_DISK | Reason.OVERLOAD:
             return True  # Each of their symptoms looks like another bug.
         case _:
@@ -96,7 +100,7 @@ def is_outside_trouble(holds: Iterable[Hold], check: Check) -> bool:
         outside = hold.detail in _OUTSIDE_CAUSES or hold.detail.startswith(_NAMED)
         if hold.reason is Reason.FAILING_ALIKE and hold.subject == check.job and outside:
             return True
-        if hold.reason in _OF_THE_HOST and explains(hold, Breakage(check.job, "")):
+        if hold.reason in OF_THE_HOST and explains(hold, Breakage(check.job, "")):
             return True
     return False
 
@@ -131,7 +135,7 @@ def true_causes(holds: Sequence[Hold]) -> tuple[Hold, ...]:
 
 
 def _causes(cause: Hold, hold: Hold) -> bool:
-    if cause.reason not in _OF_THE_HOST:
+    if cause.reason not in OF_THE_HOST:
         return False
     if hold.reason in (Reason.RED_BASE, Reason.FAILING_ALIKE):
         return explains(cause, Breakage(hold.subject, hold.detail))

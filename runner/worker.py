@@ -69,9 +69,11 @@ class Worker:
                     await self._tick()
                     times = self._driver.next_wake, self._observer.next_look, self._pulse.due
                 except Exception as error:  # Such as a full disk. Nothing was half done.
+                    unexpected = not isinstance(error, OperationalError | OSError)
+                    if not unexpected:  # A restart would not make room.
+                        self._pulse.beat(clock.now())
                     if retry is None:
                         cause = error.orig if isinstance(error, OperationalError) else error
-                        unexpected = not isinstance(error, OperationalError | OSError)
                         log.error("cannot go on for now", reason=str(cause), exc_info=unexpected)
                     retry, self._news = clock.after_outage(retry, error), True
                     self._watch.suspect()

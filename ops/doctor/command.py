@@ -8,6 +8,7 @@ from ops import logs
 from ops.doctor import agents, services
 from ops.doctor.printing import report
 from ops.doctor.trying import trying
+from ops.fleet.neighbours import refuse_borrowed
 from ops.wiring.folders import folders_for
 from policies.errors import SetupError
 from policies.health.findings import Finding, ok, problem, warning
@@ -20,7 +21,7 @@ from runner.settings.file import Settings
 def doctor(config: Path, as_json: bool) -> int:
     config = config.absolute()
     settings, environment = load_settings(config), load_environment(config)
-    folders_for(settings, environment)  # A wrong address is a wrong setting, not a finding.
+    refuse_borrowed(config, settings, environment)
     logs.configure(environment.secrets)
     return report(_findings(config, settings, environment), environment.secrets, as_json)
 

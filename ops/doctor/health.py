@@ -8,6 +8,7 @@ from pathlib import Path
 from ops import logs
 from ops.doctor.printing import report
 from ops.doctor.services import recent_checks
+from ops.fleet.neighbours import refuse_borrowed
 from ops.lock import liveness
 from ops.wiring.containers import backend_for
 from ops.wiring.engines import engines_for
@@ -21,6 +22,7 @@ from policies.pulls import Check
 from runner.engines.protocol import Engine
 from runner.environment import Environment
 from runner.folders import Folders
+from runner.health.disks import is_here
 from runner.health.examining import Examiner
 from runner.loading import load_environment, load_settings
 from runner.settings.file import Settings
@@ -33,6 +35,7 @@ PATIENCE_SECONDS = 10
 def health(config: Path, as_json: bool) -> int:
     config = config.absolute()
     settings, environment = load_settings(config), load_environment(config)
+    refuse_borrowed(config, settings, environment)
     logs.configure(environment.secrets)
     return report(_findings(config, settings, environment), environment.secrets, as_json)
 
@@ -47,7 +50,7 @@ async def _findings(
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 backend = backend_for(config, settings, environment, folders)
-                where += filter(None, [await backend.storage()])
+                where += filter(is_here, filter(None, [await backend.storage()]))
         except (ServiceError, SetupError, TimeoutError) as error:
             yield warning("container storage", f"It is not known where that is. {error}".strip())
     engines: Sequence[Engine] = ()

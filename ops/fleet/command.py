@@ -66,6 +66,7 @@ class Fleet:
         self._members: dict[Path, Member] = {}
         """By the project's state folder, so that renaming a file only reloads its worker."""
         self._page: Child | None = None
+        self._web_tokens: set[str | None] = set()
 
     def read(self) -> None:
         files, asked, broken = settings_files(self._folder), [], {}
@@ -81,9 +82,15 @@ class Fleet:
                 continue
             if kept := self._granted.get(file):
                 _complain(kept, f"{why} The last good settings are kept.")
+            elif order := next((each for each in asked if each.config == file), None):
+                _complain(order, f"{why} Its worker is not started.")
             else:
                 log.error("not started", project=file.stem, reason=why)
         self._refused = refused | broken
+        tokens = {order.variables.get("CARDCREW_WEB_TOKEN") for order in self._granted.values()}
+        if self._page and tokens - {None} != self._web_tokens - {None}:
+            self._page.stop()
+        self._web_tokens = tokens
         for order in self._granted.values():
             self._members.setdefault(order.folders.root, Member(order, _complain)).give(order)
 

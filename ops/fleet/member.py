@@ -82,7 +82,7 @@ class Member:
                 self._failed(order, child.last_words, child.ready)
         elif child.stopping:
             pass
-        elif signs.show_it_wedged():
+        elif signs.show_it_wedged(starting=not child.ready):
             self._complain(order, "The worker gets nowhere, so it is restarted.")
             child.stop()
         elif self.leaving and child.ready:

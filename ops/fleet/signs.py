@@ -18,7 +18,7 @@ class Signs:
         self._folders, self._pid = folders, pid
         self._seen: dict[str, tuple[object, float]] = {}
 
-    def show_it_wedged(self) -> bool:
+    def show_it_wedged(self, starting: bool) -> bool:
         turn = None
         with suppress(OSError):
             turn = (self._folders.root / PULSE).stat().st_mtime_ns
@@ -26,6 +26,8 @@ class Signs:
         if since_turn < progress.SILENT / 10:
             self._seen.pop("other", None)
             return False
+        if starting:  # Pulling an image shows no sign at all.
+            return since_turn > progress.SILENT_AT_MOST
         other = self._unchanged_for("other", (self._git_traffic(), self._session_output()))
         return progress.is_wedged(since_turn, other)
 

@@ -53,10 +53,10 @@ def init(config: Path, wishes: Wishes) -> int:
         location = Location(settings.board.url, settings.repo.url)
     elif not config.parent.is_dir():
         raise SetupError(f"There is no folder {config.parent}. Make it, or pass --config FILE.")
-    environment = credentials.gather(config, settings, wishes.may_ask)
-    logs.configure(environment.secrets)
+    given = credentials.gather(config, settings, wishes.may_ask)
+    logs.configure(given.environment.secrets)
 
-    return asyncio.run(_prepare(config, settings, environment, location, wishes))
+    return asyncio.run(_prepare(config, settings, given, location, wishes))
 
 
 def _location(wishes: Wishes) -> Location:
@@ -81,14 +81,20 @@ def _existing(config: Path, asked: Settings, location: Location) -> Settings:
 
 
 async def _prepare(
-    config: Path, settings: Settings, environment: Environment, location: Location, wishes: Wishes
+    config: Path,
+    settings: Settings,
+    given: credentials.Credentials,
+    location: Location,
+    wishes: Wishes,
 ) -> int:
+    environment = given.environment
     async with guides(settings, environment, location.seek_board) as helping:
         identities = [await guide.identity() for guide in helping]
         for finding in identities:
             show(finding, environment.secrets)
         if any(finding.status is Status.PROBLEM for finding in identities):
             return 1
+        given.save()
         lacks = [lack for guide in helping for lack in await guide.lacking()]
         card = any([await guide.lacks_card(TITLE) for guide in helping])
         chosen = None

@@ -81,7 +81,7 @@ def _space(
         listed = ", ".join(f"{path} ({size(used)})" for path, used in largest.entries)
         detail += f" Largest in the watched folders: {listed}."
     if largest and not largest.complete:
-        detail += " Some folders are too large to count quickly."
+        detail += " Some could not be counted, such as a container engine's own."
     if sample.free < least * margin:
         return problem(name, f"{detail} It needs {size(least * RECOVERY)} free.")
     if sample.free < least * RECOVERY or hours < SOON_HOURS:

@@ -11,7 +11,9 @@ from policies.value import Value
 OVERLOADED = 2
 CALM = 1.25
 """Load for each thread: where a hold begins, and where it ends."""
-PRESSED = 40
+PRESSED, RELIEVED = 40, 20
+LASTING = timedelta(hours=2)
+"""After this long, an overload no longer excuses failed checks."""
 THREADS_A_JOB = 2
 """Taken for granted until an overload shows that jobs need more."""
 LONG_WAIT = timedelta(minutes=15)
@@ -25,21 +27,21 @@ class Load(Value):
     """The percentage of the last minute in which some task waited for a CPU."""
 
     def is_too_high(self, held: bool) -> bool:
-        if held:
-            return max(self.minute, self.five_minutes) > CALM * self.threads
         # The load also counts tasks that wait for a disk. Pressure tells those apart.
-        pressed = self.pressure is None or self.pressure >= PRESSED
+        pressed = self.pressure is None or self.pressure >= (RELIEVED if held else PRESSED)
+        if held:
+            return pressed and max(self.minute, self.five_minutes) > CALM * self.threads
         return pressed and min(self.minute, self.five_minutes) > OVERLOADED * self.threads
 
 
 def judge(
-    load: Load, checks: Iterable[Check] | None, slots: int | None, held: bool, now: datetime
+    load: Load, checks: Iterable[Check] | None, slots: int | None, held: Hold | None, now: datetime
 ) -> Checkup:
     """`checks` is None if the forge cannot be read. `slots` is what CI was given here."""
     pending = [check for check in checks or () if check.state is CheckState.PENDING]
     queued = [check.queued_at for check in pending if check.queued_at]
     running, wait = len(pending) - len(queued), now - min(queued, default=now)
-    overloaded = load.is_too_high(held)
+    overloaded = load.is_too_high(held is not None)
     jobs = slots or running
     need = max(THREADS_A_JOB, load.five_minutes / jobs if overloaded and jobs else 0)
     fit = max(1, int(load.threads / need))
@@ -61,4 +63,5 @@ def judge(
         finding = warning("ci", f"{detail} Check that a runner takes them; {fitting}.")
     else:
         finding = ok("ci", f"{detail} By its threads, {fitting}.")
-    return Checkup.of((finding,), Hold(Reason.OVERLOAD, now))
+    lasting = held and (held.subject or now - held.since > LASTING)
+    return Checkup.of((finding,), Hold(Reason.OVERLOAD, now, subject="lasting" if lasting else ""))

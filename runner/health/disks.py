@@ -12,7 +12,11 @@ from policies.health.disk import DiskSample, Largest
 
 SCAN_SECONDS = 3
 SHOWN = 3
-_TIMED_OUT = 124
+
+
+def is_here(storage: Path) -> bool:
+    """An engine in a virtual machine names a folder that only it has."""
+    return os.access(storage, os.F_OK)
 
 
 def by_filesystem(paths: Iterable[Path]) -> list[list[Path]]:
@@ -43,7 +47,7 @@ async def largest(folders: Iterable[Path]) -> Largest:
     sizes = [(path, int(used)) for used, path in (line.split("\t", 1) for line in lines)]
     inside = [(path, used) for path, used in sizes if used and path not in roots]
     top = sorted(inside, key=lambda each: -each[1])[:SHOWN]
-    return Largest(tuple(top), complete=child.returncode != _TIMED_OUT)
+    return Largest(tuple(top), complete=child.returncode == 0)
 
 
 class Reserve:

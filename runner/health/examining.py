@@ -35,11 +35,10 @@ class Examiner:
             for folders in disks.by_filesystem([*self.folders, *wanted.paths]):
                 checkup += await self._disk(folders, str(folders[0]) in low)
         if "dns" in wanted.checks:
-            servers = list(dict.fromkeys(wanted.resolvers or dns.configured()))
-            answers = await dns.ask(servers, dns.names(self._urls()))
+            servers, answers = await dns.survey(wanted.resolvers, dns.names(self._urls()))
             checkup += resolvers.judge(servers, answers, clock.now())
         if "ci" in wanted.checks:
-            overloaded = any(hold.reason is Reason.OVERLOAD for hold in held)
+            overloaded = next((hold for hold in held if hold.reason is Reason.OVERLOAD), None)
             checkup += load.judge(cpu.load(), checks, wanted.ci_slots, overloaded, clock.now())
         return checkup
 

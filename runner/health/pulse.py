@@ -1,5 +1,6 @@
 """The sign that a worker's loop goes round: the time of a file, which a full disk still takes."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -9,7 +10,7 @@ SHORTEST, LONGEST = timedelta(seconds=1), timedelta(seconds=15)
 
 class Pulse:
     def __init__(self, folder: Path, now: datetime) -> None:
-        self._file, self._last = folder / PULSE, now
+        self._file, self._last = folder / PULSE, now - SHORTEST
 
     @property
     def due(self) -> datetime:
@@ -17,5 +18,6 @@ class Pulse:
 
     def beat(self, now: datetime) -> None:
         if abs(now - self._last) >= SHORTEST:
-            self._file.touch()
+            with suppress(OSError):
+                self._file.touch()
             self._last = now

@@ -23,6 +23,18 @@ TRIES, PATIENCE_SECONDS = 2, 2
 MOST_HOSTS = 8
 
 
+async def survey(named: Sequence[str], hosts: Sequence[str]) -> tuple[list[str], list[Answer]]:
+    """The resolvers that count, and their answers."""
+    servers = list(dict.fromkeys(named or configured()))
+    answers = await ask(servers, hosts)
+    if not named and all(a.failure for a in answers) and _nameservers(RESOLV_CONF) == [STUB]:
+        # The servers behind it may take only encrypted queries, or only the stub's.
+        through = await ask([STUB], hosts) if servers != [STUB] else answers
+        if not all(a.failure for a in through):
+            return [STUB], through
+    return servers, answers
+
+
 def configured() -> list[str]:
     """systemd's stub would hide a dead server behind it, and that there is only one."""
     found = _nameservers(RESOLV_CONF) or ["127.0.0.1"]  # The C library's own default.
@@ -44,18 +56,18 @@ async def _ask(resolver: str, host: str) -> Answer:
     address, port = resolver_address(resolver)
     started = time.monotonic()
     for _ in range(TRIES):
-        query = dns.message.make_query(host, "A")
+        query, declined = dns.message.make_query(host, "A"), False
         try:
             code = (await dns.asyncquery.udp(query, address, PATIENCE_SECONDS, port)).rcode()
         except dns.exception.Timeout:
             failure = "no answer"
         except (dns.exception.DNSException, OSError) as error:
-            failure = str(error)
+            failure, declined = str(error), isinstance(error, OSError)
         else:
             if code in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
                 return Answer(resolver, host, time.monotonic() - started, code == dns.rcode.NOERROR)
-            failure = dns.rcode.to_text(code)
-    return Answer(resolver, host, known=False, failure=failure)
+            failure, declined = dns.rcode.to_text(code), code == dns.rcode.REFUSED
+    return Answer(resolver, host, known=False, failure=failure, declined=declined)
 
 
 def _first_hop(url: str) -> str:

@@ -35,12 +35,13 @@ class Watch:
         self._reserve = disks.Reserve(self._root)
         self._suspect, self._failing = True, False
         self._red: set[str] = set()
+        self._called_for: set[str] = set()
         self._stored: Checkup | None = None
         self._stored_samples: tuple[disk.DiskSample, ...] = ()
 
     async def start(self) -> None:
         project, examiner = self._project, self._examiner
-        if storage := await project.containers.storage():
+        if (storage := await project.containers.storage()) and disks.is_here(storage):
             examiner.folders = [self._root, storage]
         with project.store.transaction() as db:
             examiner.samples = health.samples.validate_json(
@@ -89,6 +90,11 @@ class Watch:
             held = standing.holds(db, standing.EVERYONE, self._name)
         checks = None if self._world.outage else self._checks()
         checkup = await self._examiner.examine(checks, held)
+        before, self._called_for = self._called_for, {hold.key for hold in checkup.holds}
+        if not self._red:  # While nothing has failed, one lost query is no incident.
+            known = before | {hold.key for hold in held}
+            sure = (h for h in checkup.holds if h.reason is not Reason.DNS_DOWN or h.key in known)
+            checkup = checkup.but(holds=tuple(sure))
         pulls = filter(None, self._world.pulls.values())
         checkup = self._world.health = with_blame(checkup, earlier or self._stored, pulls)
         try:

@@ -4,6 +4,11 @@ import pytest
 
 from ops.fleet.admission import Admission
 from ops.fleet.folder import KNOWN, read_order, settings_files
+from ops.fleet.neighbours import refuse_borrowed
+from ops.init import draft
+from ops.init.credentials import gather
+from policies.errors import SetupError
+from runner.loading import load_environment
 
 
 @pytest.fixture
@@ -79,3 +84,21 @@ def test_one_repository_has_one_worker_and_the_one_that_runs_keeps_it(folder):
         "y": "o-y",
         "z": "o-z",
     }
+
+
+def test_init_and_doctor_do_not_borrow_a_neighbours_secret_either(folder, monkeypatch):
+    Fleet(folder).saves(a="one.test/o/a")
+    (folder / ".env").write_text("GITEA_TOKEN=of-one")
+    config, settings = (
+        folder / "b.toml",
+        draft.settings({"board.url": "https://two.test/o/b/labels"}),
+    )
+
+    with pytest.raises(SetupError, match=r"Set GITEA_TOKEN .*b\.env"):
+        gather(config, settings, may_ask=False)
+
+    (folder / "b.env").write_text("GITEA_TOKEN=of-two")
+    refuse_borrowed(config, settings, load_environment(config))
+    monkeypatch.setenv("GITEA_TOKEN", "of-one")
+    with pytest.raises(SetupError, match=r"a\.toml uses it for one\.test"):
+        refuse_borrowed(config, settings, load_environment(config))

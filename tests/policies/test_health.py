@@ -90,6 +90,14 @@ def test_one_dead_resolver_of_two_excuses_only_failures_of_dns():
     assert [explains(both, each) for each in failures] == [True, True]
 
 
+def test_resolver_that_declines_is_a_warning_while_another_answers():
+    declined = resolvers.Answer("b", "git.test", known=False, failure="REFUSED", declined=True)
+    checkup = resolvers.judge("ab", [resolvers.Answer("a", "git.test"), declined], NOW)
+
+    assert (statuses(checkup)["dns b"], checkup.holds) == ("warning", ())
+    assert resolvers.judge("b", [declined], NOW).holds
+
+
 def test_resolver_that_lacks_one_name_is_alive():
     answers = [resolvers.Answer("a", "git.test"), resolvers.Answer("a", "typo.test", known=False)]
     checkup = resolvers.judge(["a"], answers, NOW)
@@ -107,18 +115,31 @@ def test_resolver_that_lacks_one_name_is_alive():
         ((20, 20, 60), False, False),
         ((20, 20, 60), True, True),
         ((12, 14, 20), True, False),
+        ((20, 20, 3), True, False),
     ],
 )
 def test_overload_is_lasting_and_ends_only_in_calm(figures, held, overloaded):
-    assert bool(load.judge(load.Load(12, *figures), (), None, held, NOW).holds) == overloaded
+    hold = Hold(Reason.OVERLOAD, NOW) if held else None
+
+    assert bool(load.judge(load.Load(12, *figures), (), None, hold, NOW).holds) == overloaded
+
+
+def test_overload_that_lasts_for_hours_stops_excusing():
+    hold, excusing = None, []
+    for hours in (0, 1, 3, 4):
+        (new,) = load.judge(load.Load(12, 38, 38), (), None, hold, NOW + hours * HOUR).holds
+        hold = hold if hold and hold.key == new.key else new
+        excusing.append(explains(hold, Breakage("test", "")))
+
+    assert excusing == [True, True, False, False]
 
 
 def test_jobs_that_are_seen_give_the_slots_that_fit():
     running = [Check(str(n), CheckState.PENDING) for n in range(16)]
     queued = [Check("q", CheckState.PENDING, queued_at=NOW - 25 * MINUTE)]
 
-    (busy,) = load.judge(load.Load(12, 38, 38), running + queued, None, False, NOW).findings
-    (idle,) = load.judge(load.Load(12, 1, 1), queued, None, False, NOW).findings
+    (busy,) = load.judge(load.Load(12, 38, 38), running + queued, None, None, NOW).findings
+    (idle,) = load.judge(load.Load(12, 1, 1), queued, None, None, NOW).findings
 
     assert "16 running, 1 queued for up to 25 min" in busy.detail
     assert "fits 5 CI slots" in busy.detail
