@@ -28,7 +28,7 @@ class Gitea:
         self._process: subprocess.Popen[bytes] | None = None
         user = pwd.getpwuid(os.getuid()).pw_name
         self._env = {"PATH": path, "HOME": str(folder), "USER": user}
-        self._env["GOGC"] = "400"  # Each push starts several Giteas as hooks. This halves their cost.
+        self._env["GOGC"] = "400"  # It halves the cost of the hooks that each push starts.
         program = shutil.which("gitea", path=path) or "gitea"
         self._argv = [program, "--work-path", str(folder), "--config", str(folder / "app.ini")]
         folder.mkdir(parents=True)
