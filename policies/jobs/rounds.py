@@ -100,7 +100,7 @@ def _counted(work: Work, task: Task, facts: Situation) -> Work:
     attempts = work.attempts
     if isinstance(task, ResolveConflicts):
         attempts = attempts.but(conflicts=attempts.conflicts + 1)
-    if isinstance(task, FixChecks) and not facts.excuses:
+    if isinstance(task, FixChecks) and not work.excuses(facts):
         attempts = attempts.but(fixes=attempts.fixes + 1, fixed_head=task.head)
     return work.but(attempts=attempts)
 

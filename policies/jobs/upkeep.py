@@ -67,12 +67,12 @@ def _checks(work: Work, facts: Situation, pull: PullFacts, now: datetime) -> Dec
         return work.wait()
     if work.reruns.head != head:
         work = work.but(reruns=Reruns(head))
-    if facts.excuses:
+    if work.excuses(facts):
         return _sit_out(work, facts, red, now)
     if work.reruns.excused:
         # The incident is over, so this result is out of date. The fix may be on the base.
         if not pull.behind or pull.conflicts or not pull.pull.is_writable:
-            work = work.but(reruns=Reruns(head))
+            work = work.but(reruns=Reruns(head, outlasted=work.reruns.outlasted + 1))
         elif work.refusal and now < work.refusal.until:
             return work.wait(b.WriteRefused(work.refusal.reason), until=work.refusal.until)
         else:
@@ -116,7 +116,7 @@ def holds_back(work: Work, facts: Situation) -> Iterator[b.Blocker]:
         yield from facts.paused(Scope.SESSIONS) or [b.AgentAtWork()]
     if work.stack:
         yield b.BuiltOn(work.stack.pull)
-    yield from (b.OnHold(hold) for hold in facts.excuses)
+    yield from (b.OnHold(hold) for hold in work.excuses(facts))
 
 
 def hand_on_mentions(work: Work) -> Decision[Work]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from policies.blockers import Blocker, Ejected, OnHold
 from policies.cards import Column, Position
 from policies.holds import Hold, Scope
-from policies.incidents import excuses
+from policies.incidents import HOST_EXCUSES, OF_THE_HOST, excuses
 from policies.jobs.decision import Decision
 from policies.notices import ClosedUnmerged, Notice, Stack
 from policies.pulls import PullFacts, PullState
@@ -119,6 +119,8 @@ class Reruns(Value):
     excused: int = 0
     """How often this head was found red during an incident."""
     next: datetime | None = None
+    outlasted: int = 0
+    """How many incidents it has been run again after."""
 
 
 class Work(Value):
@@ -227,6 +229,12 @@ class Work(Value):
             anchor = message.anchor if message.id in self.summons else None
             places.setdefault((message.thread, anchor), []).append(message)
         return places
+
+    def excuses(self, facts: "Situation") -> tuple[Hold, ...]:
+        """The host stops being one for a head that may well cause its trouble."""
+        same = facts.pull is not None and facts.pull.pull.head == self.reruns.head
+        spent = same and self.reruns.outlasted >= HOST_EXCUSES
+        return tuple(h for h in facts.excuses if not (spent and h.reason in OF_THE_HOST))
 
     def then(self, phase: Phase, *writes: Write) -> Decision["Work"]:
         return Decision(self.but(phase=phase), writes)

@@ -8,7 +8,7 @@ from policies import gate
 from policies.branches import BRANCHES
 from policies.history import RunEnded
 from policies.holds import Hold, Reason, Scope
-from policies.incidents import explains
+from policies.incidents import HOST_EXCUSES, explains
 from policies.jobs.decision import Decision
 from policies.landing import admission
 from policies.landing.admission import Reasons
@@ -206,10 +206,11 @@ def _judge(
     queue, checks = queue.with_batch(batch), facts.results(batch.commit).checks
     breakages = facts.results(batch.commit).breakages
     host = (hold for hold in facts.holds if hold.scope is not Scope.REPAIRS or not hold.subject)
-    if any(explains(hold, breakage) for hold in host for breakage in breakages):
+    explained = any(explains(hold, breakage) for hold in host for breakage in breakages)
+    if explained and queue.excused_runs < HOST_EXCUSES:
         return _wait(queue.with_batch(batch.but(excused=True)), batch, facts, (), now)
     if batch.excused:
-        return cancel(queue, batch.run, now)
+        return cancel(queue.but(excused_runs=queue.excused_runs + 1), batch.run, now)
     real = (check for check in checks if check.author != facts.rules.trust.me)
     if failed := tuple(check for check in real if check.state is CheckState.FAILED):
         return _ended(queue, batch.but(failed=failed), facts, found, now)
@@ -248,7 +249,7 @@ def _ended(
     if passed:  # A red run may stop early.
         queue = queue.but(ci_time=(queue.ci_time * 3 + took) / 4 if queue.ci_time else took)
     ledger = queue.ledger.ended(batch.run, passed, now, log, entries)
-    queue = queue.with_batch(batch).but(ledger=ledger, silences=0)
+    queue = queue.with_batch(batch).but(ledger=ledger, silences=0, excused_runs=0)
     return Decision(queue, history=(_record(batch, passed, now),))
 
 

@@ -197,6 +197,8 @@ class Queue(Value):
     ci_time: timedelta | None = None
     refusal: Retry | None = None
     """Of a write that concerns no single pull request."""
+    excused_runs: int = 0
+    """In a row. Past a few, the runs themselves may be what troubles the host."""
     silences: int = 0
     """Runs in a row that CI never answered."""
     troubles: tuple[Hold, ...] = ()

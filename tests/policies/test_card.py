@@ -206,3 +206,18 @@ def test_question_about_a_guarded_change_stays_open_as_long_as_the_change(kept, 
     work = running().but(phase=answer, interrupted=asked, kept=kept)
 
     assert step(work).state.phase == Leaving(column)
+
+
+def test_head_that_keeps_overloading_the_host_is_repaired_in_the_end():
+    red = check(state=CheckState.FAILED, can_rerun=True)
+    pull = ready().but(checks=(red,), breakages=(Breakage("test", "FAIL test_a"),))
+    testing, overload = card(column=Column.TESTING), (Hold(Reason.OVERLOAD, NOW),)
+    work = Work(HOME, "card-1", branch="ai/1", pull="2")
+    for _ in range(2):
+        during = step(work, testing, pull=pull, holds=overload)
+        after = step(during.state, testing, pull=pull)
+        assert (during.writes, after.writes) == ((), (Rerun("head2", red),))
+        work = after.state
+
+    third = step(work, testing, pull=pull, holds=overload)
+    assert third.state.phase == Queued(FixChecks("head2", (red,)))
