@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import secrets
 import shutil
 import socket
@@ -42,7 +43,8 @@ class Gitea:
         made = self._run(
             "admin", "user", "generate-access-token", "-u=root", "--scopes=all", "--raw"
         )
-        self._admin = Person(self.url, "root", password, made.split()[-1])
+        (token,) = re.findall(r"^[0-9a-f]{40}$", made, re.MULTILINE)  # Among lines of its log.
+        self._admin = Person(self.url, "root", password, token)
         self._people = [self._admin]
 
     def __enter__(self) -> "Gitea":
