@@ -21,7 +21,7 @@ class Proposal(Value):
     facts: PullFacts
     job: str
     reasons: tuple[Blocker, ...] | None = None
-    """None until the queue has looked at this head."""
+    """None until the queue has looked at this head and its reviews."""
     summary: str = ""
     preview: str = ""
     pictures: tuple[str, ...] = ()

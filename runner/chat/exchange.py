@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import NoReturn
 
 import structlog
@@ -26,7 +27,8 @@ from runner.store.tables import InboxRow
 log = structlog.get_logger()
 
 GLANCE = timedelta(seconds=0.2)
-"""How often a worker that does not listen looks for its taps, and tries the lock."""
+"""How often a worker looks whether another has left it a tap."""
+TAKEOVER = timedelta(seconds=1)
 SOUND_AFTER = timedelta(minutes=1) + AFTER_OUTAGE
 
 
@@ -62,40 +64,43 @@ class Exchange:
     async def _listen(self) -> NoReturn:
         while True:
             with suppress(Timeout), self._lock.acquire(blocking=False):
-                try:
-                    await self._chat.listen(self._keep)
-                finally:
-                    self._bell.set()
-            await clock.sleep(clock.now() + GLANCE)
+                await self._chat.listen(self._keep)
+            await clock.sleep(clock.now() + TAKEOVER)
 
     def _keep(self, act: Tap | ChatReply) -> None:
         with self._project.host.transaction() as db:
             owner, heard = routes.resolve(db, self._chat, Heard(act, clock.now()))
-            if owner or act.room == self._chat.room:  # Anyone can write to a bot.
-                _enter(db, self._box(owner or self._own), heard)
+            if not owner and act.room != self._chat.room:  # Anyone can write to a bot.
+                return
+            _enter(db, self._box(owner or self._own), heard)
+        self._flag(owner or self._own).touch()
         self._bell.set()
 
     async def _deliver(self) -> NoReturn:
-        waiting = True
+        flag, waiting = self._flag(self._own), True
         while True:
-            if self._fetch() or waiting:
+            if waiting or flag.exists():
+                flag.unlink(missing_ok=True)
+                self._fetch()
                 waiting = self._step()
-            alone = self._lock.is_locked and not waiting
-            await clock.wait(self._bell, clock.now() + (timedelta(hours=1) if alone else GLANCE))
+            await clock.wait(self._bell, clock.now() + GLANCE)
 
-    def _fetch(self) -> bool:
+    def _fetch(self) -> None:
         """They leave host.db only once they are in the inbox, which takes none twice."""
         own = select(InboxRow).where(InboxRow.job == self._box(self._own))
         with self._project.host.transaction() as host:
-            for row in (rows := host.exec(own.order_by(col(InboxRow.id))).all()):
+            for row in host.exec(own.order_by(col(InboxRow.id))).all():
                 assert isinstance(row.event, Heard)
                 with self._project.store.transaction() as db:
                     _enter(db, chat_job(self._chat.name), row.event)
                 host.delete(row)
-        return bool(rows)
 
     def _box(self, owner: str) -> str:
-        return f"{owner} {chat_job(self._chat.name)}"
+        return f"{chat_job(self._chat.name)}-{owner}"
+
+    def _flag(self, owner: str) -> Path:
+        """It is there while the box may hold something, and far cheaper to look at."""
+        return self._project.folders.host / f"{self._box(owner)}.waiting"
 
 
 def _enter(db: Session, job: str, heard: Heard) -> None:

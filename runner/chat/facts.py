@@ -68,7 +68,8 @@ class ChatView:
     def _proposal(self, work: Work, facts: PullFacts) -> Proposal:
         thread, record = Thread("pull", facts.pull.id), self._jobs.queue.by_pull.get(facts.pull.id)
         rows = (row for row in self._blockers if (row.owner, row.subject) == (QUEUE, str(thread)))
-        judged = record is not None and record.head == facts.pull.head
+        reviewed = max((review.at for review in facts.pull.reviews), default=None)
+        judged = record and (record.head, record.approved_at) == (facts.pull.head, reviewed)
         messages = self._world.messages.get(thread)
         pushed, report = work.reported
         return Proposal(
