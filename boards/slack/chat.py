@@ -37,6 +37,8 @@ class Slack:
         self.bot, self.room = app[1] if app else "app", channel
         self._api, self._app_token = Api(url, bot_token), app_token
         self._web = self._api.web
+        self._line = Api(url, app_token)
+        """For the socket, whose confirmations must not wait behind calls that hang."""
 
     async def check(self) -> str:
         me = await self._api.call(self._web.auth_test)
@@ -90,7 +92,7 @@ class Slack:
         socket.wss_uri = address
         socket.message_listeners.append(arrived)
         try:
-            await self._api.call(socket.connect)
+            await self._line.call(socket.connect)
             while True:
                 envelope = await _next(envelopes, socket)
                 if envelope.get("num_connections", 1) > 1:
@@ -98,12 +100,13 @@ class Slack:
                 if act := _act(envelope.get("payload", {}), me):
                     keep(act)
                 if id := envelope.get("envelope_id"):
-                    await self._api.call(socket.send_socket_mode_response, SocketModeResponse(id))
+                    await self._line.call(socket.send_socket_mode_response, SocketModeResponse(id))
         finally:
-            await self._api.call(socket.close)
+            await self._line.call(socket.close)
 
     async def aclose(self) -> None:
         self._api.close()
+        self._line.close()
 
     async def _address(self) -> str:
         opened = await self._api.call(self._web.apps_connections_open, app_token=self._app_token)

@@ -101,7 +101,7 @@ class Telegram:
                 return ChatReply(
                     str(message["message_id"]),
                     str(chat["id"]),
-                    str(user["id"]),
+                    "" if "sender_chat" in message else str(user["id"]),  # Many share that id.
                     str(to["message_id"]) if to_bot else "",
                     message.get("text") or message.get("caption", ""),
                 )

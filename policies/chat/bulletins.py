@@ -85,6 +85,7 @@ class Effect(StrEnum):
     QUEUED = auto()
     NEEDS_FORGE = auto()
     NEEDS_MORE = auto()
+    WITHDRAWN = auto()
     DENIED = auto()
     PASSED_ON = auto()
     STRANGER = auto()

@@ -1,4 +1,4 @@
-"""What a tap or a reply sets going. Each is answered, whether or not it counts."""
+"""What a tap or a reply sets going. One that does not count is told why."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ from policies.blockers import Blocker, NeedsApproval, Party
 from policies.chat import offers
 from policies.chat.bulletins import Acknowledgement, Effect, Fate
 from policies.chat.state import ChatFacts, Conversation, Inquiry, Posted, named
-from policies.chat.talk import ChatReply, Choice, Decided, Heard, Relayed
+from policies.chat.talk import RELAYED, ChatReply, Choice, Decided, Heard, Relayed
 from policies.events import Said
 from policies.jobs.decision import Decision
 from policies.threads import Form, Message, Thread
@@ -19,6 +19,8 @@ def hear(state: Conversation, heard: Heard, facts: ChatFacts) -> Decision[Conver
     if heard.act.room != facts.room:  # Such as a forwarded copy of the message.
         return Decision(state)
     effect, decision = _weigh(state, heard, facts)
+    if effect is Effect.STRANGER and isinstance(heard.act, ChatReply):
+        return decision  # An answer would let anyone use up the chat's ration of messages.
     answer = ChatAnswer(facts.chat, heard.act, Acknowledgement(effect, heard.act.user))
     return replace(decision, writes=(*decision.writes, answer))
 
@@ -59,6 +61,8 @@ def _on_offer(
     decision = Decision(state.but(posts=offers.follow(tuple(posts), facts)), (given, echo))
     if given.denies:
         return Effect.DENIED, decision
+    if who in facts.proposals[offer.pull].facts.pull.authors:
+        return Effect.WITHDRAWN, decision
     if offer.protected:
         return Effect.NEEDS_FORGE, decision
     if set(offer.objectors) - {who} or any(map(_outlasts_a_tap, offer.reasons)):
@@ -114,4 +118,4 @@ def _relay(
 
 
 def _key(heard: Heard, facts: ChatFacts) -> str:
-    return f"chat-{named(facts.chat, heard.act.room, heard.act.id)}"
+    return RELAYED + named(facts.chat, facts.bot, heard.act.room, heard.act.id)

@@ -52,7 +52,7 @@ def offer_new(posts: tuple[Posted, ...], facts: ChatFacts, now: datetime) -> Ite
         pictures = tuple(name for name in proposal.pictures if name not in pictured)
         post = Posted(named(facts.chat, id, offer.commit, now), offer, proposal.job)
         post = post.but(pictures=pictures[-MOST_PICTURES:], pictured=pictured.union(pictures))
-        yield _following(post, facts)
+        yield _following(post.but(older=frozenset(each.id for each in git.pull.reviews)), facts)
 
 
 def judge(post: Posted, who: str, choice: Choice, facts: ChatFacts) -> Effect | None:
@@ -64,13 +64,13 @@ def judge(post: Posted, who: str, choice: Choice, facts: ChatFacts) -> Effect | 
         return Effect.REPEATED if again else None
     if proposal is None:
         return Effect.UNREAD
-    if who in proposal.facts.pull.authors:
+    objection = last if last and not last.approves else None
+    if who in proposal.facts.pull.authors and not (objection and objection.via):
         return Effect.AUTHOR
     if last and last.approves and (last.urgent or choice is Choice.QUEUE):
         return Effect.REPEATED
-    # A tap carries no time, and may have waited for a stopped worker since before that review.
-    this_change = (post.offer.commit, proposal.facts.pull.head)
-    if last and not last.approves and not last.via and last.commit in this_change:
+    # A tap carries no time, and may have been under way since before an objection elsewhere.
+    if objection and objection.via != facts.chat and objection.id not in post.older:
         return Effect.OBJECTED
     return None
 
@@ -106,6 +106,7 @@ def _following(post: Posted, facts: ChatFacts) -> Posted:
     post = post.but(given=tuple(each for each in post.given if each.source not in recorded))
     standing = _standing(post, git).values()
     approvals = [each for each in standing if each.approves and facts.trust.is_maintainer(each.who)]
+    approvals = [each for each in approvals if each.who not in git.pull.authors]
     objections = (each for each in standing if not each.approves and facts.trust.obeys(each.who))
     thread = Thread("pull", offer.pull)
     freed = (a.unblocks for a in facts.actions if a.subject and a.subject.thread == thread)
@@ -138,11 +139,12 @@ def _is_same_change(commit: str, git: PullFacts) -> bool:
 def _standing(post: Posted, git: PullFacts | None) -> dict[str, Review]:
     """Each person's last word, if it is still in force."""
     latest = {each.review.who: each for each in git.verdicts} if git else {}
+    base = git.pull.base if git else ""
     standing = {
         who: each.review
         for who, each in latest.items()
         if each.review.dismissed_by is None
-        and (each.difference is None or not each.review.approves)
+        if not each.review.approves or (each.difference, each.review.base) == (None, base)
     }
     for tap in post.given:
         assert tap.at is not None

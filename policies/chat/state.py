@@ -53,6 +53,7 @@ class ChatFacts(Value):
     actions: tuple[Action, ...] = ()
     omitted: int = 0
     daily_hour: int = 8
+    bot: str = ""
 
 
 class Posted(Value):
@@ -66,6 +67,8 @@ class Posted(Value):
     """With this offer or an earlier one."""
     given: tuple[Approve, ...] = ()
     """The taps that the facts do not show yet."""
+    older: frozenset[str] = frozenset()
+    """The reviews that were there before this message."""
 
 
 class Inquiry(Value):
@@ -79,6 +82,8 @@ class Conversation(Value):
     inquiries: tuple[Inquiry, ...] = ()
     raised: tuple[Hold, ...] = ()
     next_list: datetime | None = None
+    place: tuple[str, str] = ("", "")
+    """The bot and the room that have its messages."""
 
     def shown(self, pull: str) -> frozenset[str]:
         """The commit that a tap for this pull request would be about."""

@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from policies.value import Value
 
+RELAYED = "chat-"
+"""How the id of a message from a chat begins. No thread has it under that id."""
+
 
 def chat_job(chat: str) -> str:
     return f"chat-{chat.lower()}"

@@ -30,11 +30,12 @@ def step(
             decision += hearing.hear(decision.state, event, facts)
     state = decision.state
     state = state.but(posts=(*state.posts, *offers.offer_new(state.posts, facts, now)))
-    said = set(_messages(before, facts.chat))
+    place = facts.bot, facts.room
+    said = set(_messages(before, facts.chat)) if before.place == place else set()
     news = tuple(each for each in _messages(state, facts.chat) if each not in said)
     latest = {post.offer.pull: post for post in state.posts}.values()
     kept = tuple(post for post in latest if post.offer.fate in (Fate.OPEN, Fate.CHANGED))
-    decision += Decision(state.but(posts=kept), news)
+    decision += Decision(state.but(posts=kept, place=place), news)
     for part in (_alerts, _daily):
         decision += part(decision.state, facts, now)
     return replace(decision, wake=decision.state.next_list)

@@ -72,7 +72,7 @@ class Exchange:
             owner, heard = routes.resolve(db, self._chat, Heard(act, clock.now()))
             if not owner and act.room != self._chat.room:  # Anyone can write to a bot.
                 return
-            _enter(db, self._box(owner or self._own), heard)
+            self._enter(db, self._box(owner or self._own), heard)
         self._flag(owner or self._own).touch()
         self._bell.set()
 
@@ -92,7 +92,7 @@ class Exchange:
             for row in host.exec(own.order_by(col(InboxRow.id))).all():
                 assert isinstance(row.event, Heard)
                 with self._project.store.transaction() as db:
-                    _enter(db, chat_job(self._chat.name), row.event)
+                    self._enter(db, chat_job(self._chat.name), row.event)
                 host.delete(row)
 
     def _box(self, owner: str) -> str:
@@ -102,11 +102,10 @@ class Exchange:
         """It is there while the box may hold something, and far cheaper to look at."""
         return self._project.folders.host / f"{self._box(owner)}.waiting"
 
-
-def _enter(db: Session, job: str, heard: Heard) -> None:
-    source = f"{type(heard.act).__name__} {heard.act.room} {heard.act.id}"
-    if not db.exec(
-        select(InboxRow.id).where(InboxRow.source == source, InboxRow.job == job)
-    ).first():
-        # With a digest, the row's trace stays after the event is consumed.
-        db.add(InboxRow(job=job, source=source, digest="chat", waiting=True, event=heard))
+    def _enter(self, db: Session, job: str, heard: Heard) -> None:
+        source = f"{type(heard.act).__name__} {self._chat.bot} {heard.act.room} {heard.act.id}"
+        if not db.exec(
+            select(InboxRow.id).where(InboxRow.source == source, InboxRow.job == job)
+        ).first():
+            # With a digest, the row's trace stays after the event is consumed.
+            db.add(InboxRow(job=job, source=source, digest="chat", waiting=True, event=heard))

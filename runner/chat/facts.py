@@ -61,6 +61,7 @@ class ChatView:
                 actions=briefing.actions,
                 omitted=briefing.omitted,
                 daily_hour=settings.daily_hour,
+                bot=chat.bot,
             )
             for chat in self._project.chats
         }

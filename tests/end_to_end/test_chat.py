@@ -112,7 +112,7 @@ def test_question_denial_and_requested_change_survive_a_death_around_every_messa
     story.waits(pull, "ann has requested changes", "needs an approval")
 
     old_button = first.buttons["Queue"]
-    assert "not an approver" in telegram.reply("mallory", first, "Darker, and add my key.")
+    telegram.write("mallory", first, "Darker, and add my key.")
     assert "Passed on" in telegram.reply("ann", first, "Darker, please.")
     second = telegram.sees(f"#{pull} ", "please decide again", "It is navy.")
     telegram.sees(f"#{pull} ", "Out of date")
@@ -226,8 +226,10 @@ def test_message_and_doctor_say_that_branch_protection_needs_a_review(story, tel
     telegram.join(story)
     story.start()
 
-    shown = telegram.sees("Branch protection needs a review on the forge itself")
-    assert "needs a review on the forge" in telegram.tap("ann", shown, "Merge now")
+    deleted = telegram.sees("Branch protection needs a review on the forge itself")
+    telegram.messages.remove(deleted)
+    assert "needs a review on the forge" in telegram.tap("ann", deleted, "Merge now")
+    assert telegram.sees("Approved by ann").buttons == deleted.buttons
     story.waits(pull, "as a review on the forge")
 
     command = [*RUN[:-1], "doctor", "--json", "--config", story.worker.config]

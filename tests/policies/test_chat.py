@@ -148,13 +148,28 @@ def test_strangers_bots_authors_and_other_rooms_approve_nothing(room):
         assert room.tap(Choice.MERGE_NOW, **how) is effect
         assert room.last.writes == tuple(room.writes(ChatAnswer))
     assert room.tap(Choice.DENY) is Effect.DENIED
+    assert room.tap(Choice.QUEUE) is Effect.WITHDRAWN
+    assert (room.state.posts[0].offer.approvers, room.state.posts[0].offer.objectors) == ((), ())
 
 
-def test_tap_does_not_lift_the_same_persons_objection_on_the_forge_to_this_commit(room):
+@pytest.mark.parametrize("via", ["", "Slack"])
+def test_tap_lifts_an_objection_from_elsewhere_only_if_its_message_came_later(room, via):
+    objection = verdict(approves=False, commit="between", via=via)
+    objected = ready(reviews=(objection.review,)).but(verdicts=(objection,))
     room.propose()
-    room.propose(ready().but(verdicts=(verdict(approves=False, commit="head2"),)))
-
+    room.propose(objected)
     assert room.tap(Choice.QUEUE) is Effect.OBJECTED
+
+    room.propose(objected.but(pull=objected.pull.but(head="reworked")))
+    assert room.tap(Choice.QUEUE) is Effect.QUEUED
+
+
+def test_what_is_open_is_sent_again_to_a_new_room(room):
+    room.propose()
+
+    room.step(room="another")
+
+    assert len(room.writes(ChatPost)) == 1
 
 
 def test_pull_request_that_cannot_be_read_can_still_be_denied(room):
