@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from policies.chat.talk import RELAYED
 from policies.errors import Refused, ServiceError
 from policies.pulls import Check
 from policies.result import Result
@@ -77,7 +78,10 @@ class Composer:
         # What was deleted or restricted while it waited is no longer for the agent.
         shown_now = self._world.messages
         news = (
-            m for m in brief.news if any(m.id == each.id for each in shown_now.get(m.thread, (m,)))
+            m
+            for m in brief.news
+            if m.id.startswith(RELAYED)
+            or any(m.id == each.id for each in shown_now.get(m.thread, (m,)))
         )
         brief = brief.but(news=tuple(news))
         spec, new = spec.but(brief=brief), {message.id for message in brief.news}
