@@ -40,7 +40,12 @@ class Chat(Protocol):
     async def answer(self, act: Tap | ChatReply, text: str) -> None:
         """Tell the person, in a line of plain text, what came of it."""
 
-    async def listen(self, keep: Callable[[Tap | ChatReply], None]) -> NoReturn:
-        """To all rooms of the bot. Each act is confirmed after `keep`, so it may come twice."""
+    async def listen(
+        self, keep: Callable[[Tap | ChatReply], None], caught_up: Callable[[], None]
+    ) -> NoReturn:
+        """To all rooms of the bot. Each act is confirmed after `keep`, so it may come twice.
+
+        `caught_up` is called once, when all that was waiting has been kept.
+        """
 
     async def aclose(self) -> None: ...

@@ -43,6 +43,7 @@ class Reason(StrEnum):
     CANNOT_LAND = "cannot_land"
     OVERRIDE = "override"
     STRANDED = "stranded"
+    CHAT_DOWN = "chat_down"
     REFUSED_WRITE = "refused_write"
     OVERLOAD = "overload"
     PAUSED = "paused"
@@ -64,6 +65,7 @@ SCOPES = {
     Reason.CANNOT_LAND: Scope.NOTHING,
     Reason.OVERRIDE: Scope.NOTHING,
     Reason.STRANDED: Scope.NOTHING,
+    Reason.CHAT_DOWN: Scope.NOTHING,
     Reason.REFUSED_WRITE: Scope.NOTHING,
     Reason.DNS_DOWN: Scope.REPAIRS,
     Reason.OVERLOAD: Scope.PARALLELISM,
@@ -83,7 +85,13 @@ ABOUT_THE_CODE = {
     *(Reason.CI_SILENT, Reason.CANNOT_LAND, Reason.OVERRIDE),
 }
 """The others are about this host or the model's account, and no client's business."""
-OFTEN_BRIEF = {Reason.THROTTLED, Reason.MODEL_DOWN, Reason.CANNOT_RUN, Reason.CANNOT_READ}
+OFTEN_BRIEF = {
+    Reason.CHAT_DOWN,
+    Reason.THROTTLED,
+    Reason.MODEL_DOWN,
+    Reason.CANNOT_RUN,
+    Reason.CANNOT_READ,
+}
 
 
 class Hold(Value):

@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 
 import structlog
 from sqlalchemy.exc import OperationalError
 
 from policies.errors import ServiceError
+from policies.holds import Reason
 from policies.retry import Retry
 from policies.threads import Thread
+from policies.writes import Land
 from runner import clock
 from runner.chat.exchange import Exchange
 from runner.driver import Driver
@@ -27,6 +30,7 @@ from runner.store.jobs import Jobs
 
 log = structlog.get_logger()
 
+CHAT_WAIT = timedelta(seconds=10)
 SWEEP_EVERY = timedelta(minutes=5)
 
 
@@ -34,13 +38,16 @@ class Worker:
     def __init__(self, project: Project, observer: Observer, jobs: Jobs) -> None:
         self._project, self._observer, self._jobs = project, observer, jobs
         self._nudge = asyncio.Event()
-        self._news = True
+        self._news, self._began = True, clock.now()
         self._driver = Driver(project, observer, jobs)
-        actions = Actions(project, observer.world, self._driver.may_land)
+        actions = Actions(project, observer.world, self._may_land)
         self._sender = Sender(project, actions, self._acted)
         composer = Composer(project, observer.world)
         self._supervisor = Supervisor(project, observer.world, composer, self._session_ended)
         self._watch = Watch(project, observer.world, self._supervisor.sweep)
+        self._exchanges = [Exchange(project, chat, self._heard) for chat in project.chats]
+        # Of a chat that is no longer configured, nothing else would lift it.
+        project.holds.lift(Reason.CHAT_DOWN)
         self._pulse = Pulse(project.folders.root, clock.now())
 
     @classmethod
@@ -61,8 +68,10 @@ class Worker:
     async def run(self) -> None:
         """Until cancelled. Sessions go on in their containers, for the next worker to pick up."""
         retry: Retry | None = None
-        exchanges = (Exchange(self._project, chat, self._heard) for chat in self._project.chats)
-        beside = [*map(asyncio.create_task, (self._keep_house(), *(e.run() for e in exchanges)))]
+        self._began = clock.now()
+        beside = [
+            *map(asyncio.create_task, (self._keep_house(), *(e.run() for e in self._exchanges)))
+        ]
         try:
             while True:
                 try:
@@ -122,6 +131,14 @@ class Worker:
         self._news = True
         self._nudge.set()
         return unheard
+
+    async def _may_land(self, land: Land) -> bool:
+        """A denial may have been tapped while the worker was away."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout((self._began + CHAT_WAIT - clock.now()).total_seconds()):
+                for exchange in self._exchanges:
+                    await exchange.settled.wait()
+        return await self._driver.may_land(land)
 
     def _session_ended(self, job: str) -> None:
         self._watch.suspect()

@@ -80,7 +80,9 @@ class Slack:
             thread_ts=act.to if isinstance(act, ChatReply) else None,
         )
 
-    async def listen(self, keep: Callable[[Tap | ChatReply], None]) -> NoReturn:
+    async def listen(
+        self, keep: Callable[[Tap | ChatReply], None], caught_up: Callable[[], None]
+    ) -> NoReturn:
         loop, envelopes = asyncio.get_running_loop(), asyncio.Queue[Json]()
 
         def arrived(_: object, envelope: Json, __: str | None) -> None:
@@ -93,6 +95,7 @@ class Slack:
         socket.message_listeners.append(arrived)
         try:
             await self._line.call(socket.connect)
+            caught_up()  # Slack keeps nothing for an app that is away.
             while True:
                 envelope = await _next(envelopes, socket)
                 if envelope.get("num_connections", 1) > 1:

@@ -62,17 +62,23 @@ class Telegram:
                 "sendMessage", text=text, reply_parameters=under, disable_notification=True
             )
 
-    async def listen(self, keep: Callable[[Tap | ChatReply], None]) -> NoReturn:
+    async def listen(
+        self, keep: Callable[[Tap | ChatReply], None], caught_up: Callable[[], None]
+    ) -> NoReturn:
         confirmed: Json = {}
+        behind = True
         while True:
             updates = await self._api.call(
                 "getUpdates",
-                timeout=POLL_SECONDS,
+                timeout=0 if behind else POLL_SECONDS,
                 allowed_updates=["message", "callback_query"],
                 **confirmed,
             )
             for act in filter(None, map(self._act, updates)):
                 keep(act)
+            if behind and not updates:
+                behind = False
+                caught_up()
             # An offset is used only once: after an idle week the ids start anew, anywhere.
             confirmed = {"offset": updates[-1]["update_id"] + 1} if updates else {}
 

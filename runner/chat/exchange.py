@@ -18,6 +18,7 @@ from sqlmodel import Session, col, select
 from boards.chat import Chat
 from policies.chat.talk import ChatReply, Heard, Tap, chat_job
 from policies.errors import ServiceError
+from policies.holds import Hold, Reason
 from policies.retry import AFTER_OUTAGE, Retry
 from runner import clock
 from runner.chat import routes
@@ -39,6 +40,8 @@ class Exchange:
         self._own = routes.address(project)
         self._lock = FileLock(project.folders.host / f"{chat_job(chat.name)}-{chat.bot}.lock")
         self._bell = asyncio.Event()
+        self.settled = asyncio.Event()
+        """What was tapped while the worker was away is in the inbox, as far as it can be had."""
 
     async def run(self) -> None:
         """Until cancelled."""
@@ -62,10 +65,26 @@ class Exchange:
                 await clock.sleep(retry.until)
 
     async def _listen(self) -> NoReturn:
+        holds, name, relieved = self._project.holds, self._chat.name, False
         while True:
-            with suppress(Timeout), self._lock.acquire(blocking=False):
-                await self._chat.listen(self._keep)
+            try:
+                with suppress(Timeout), self._lock.acquire(blocking=False):
+                    await self._chat.listen(self._keep, self._caught_up)
+            except ServiceError as error:
+                self.settled.set()
+                reason = self._project.secrets.redact(str(error))
+                holds.place(Hold(Reason.CHAT_DOWN, clock.now(), subject=name, detail=reason))
+                raise
+            if not relieved:  # Another worker listens.
+                self._caught_up()
+            relieved = True
             await clock.sleep(clock.now() + TAKEOVER)
+
+    def _caught_up(self) -> None:
+        self._fetch()
+        self._flag(self._own).touch()
+        self.settled.set()
+        self._project.holds.lift(Reason.CHAT_DOWN, subject=self._chat.name)
 
     def _keep(self, act: Tap | ChatReply) -> None:
         with self._project.host.transaction() as db:

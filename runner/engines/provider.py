@@ -97,7 +97,7 @@ class Guard:
 
         try:
             request = json.loads(body, object_pairs_hook=inspect)
-            barred |= any(request.get(key) for key in self.barred_keys)
+            barred |= any(request.get(key) not in (None, False) for key in self.barred_keys)
         except (ValueError, TypeError, AttributeError, RecursionError):
             return "The gateway cannot read this request."
         return "The gateway does not let the provider fetch or run anything." if barred else None

@@ -31,9 +31,9 @@ class Holds:
             db.merge(HoldRow(account=account, key=hold.key, hold=hold))
         self._own = self._read(self._project, OWN)
 
-    def lift(self, *reasons: Reason, engine: str = "") -> None:
+    def lift(self, *reasons: Reason, engine: str = "", subject: str | None = None) -> None:
         for hold in self._stored():
-            if hold.reason in reasons and hold.engine == engine:
+            if hold.reason in reasons and hold.engine == engine and subject in (None, hold.subject):
                 store, account = self._home(hold)
                 with store.transaction() as db:
                     if row := db.get(HoldRow, (account, hold.key)):

@@ -89,13 +89,13 @@ async def test_tap_and_reply_come_again_until_they_were_kept(service, chat):
         raise OSError
 
     kept, id = asyncio.Queue(), await chat.post("Well?", YES)
-    failing = asyncio.create_task(chat.listen(disk_is_full))
+    failing = asyncio.create_task(chat.listen(disk_is_full, print))
     tapped = await asyncio.to_thread(service.press, "ann", service.messages[0], "the data")
     with pytest.raises(OSError):  # noqa: PT011
         await failing
     assert service.unconfirmed
 
-    listening = asyncio.create_task(chat.listen(kept.put_nowait))
+    listening = asyncio.create_task(chat.listen(kept.put_nowait, print))
     tap = await asyncio.wait_for(kept.get(), 30)
     if isinstance(service, Slack):
         await asyncio.to_thread(service.refresh)
@@ -154,9 +154,9 @@ async def test_webhook_and_missing_scope_are_found_by_the_check(service, chat):
 async def test_second_listener_on_a_telegram_bot_is_named_as_the_cause():
     with Telegram() as service:
         async with connected(service) as first, connected(service) as second:
-            earlier = asyncio.create_task(first.listen(print))
+            earlier = asyncio.create_task(first.listen(print, print))
             await asyncio.to_thread(service.until, service.listening)
-            later = asyncio.create_task(second.listen(print))
+            later = asyncio.create_task(second.listen(print, print))
             with pytest.raises(Unavailable, match="Something else takes this bot's taps"):
                 await earlier
             later.cancel()

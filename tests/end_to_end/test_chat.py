@@ -219,6 +219,23 @@ def test_denial_during_the_last_reading_before_the_merge_stops_it(story, telegra
     story.waits(pull, "ann has requested changes", "needs an approval")
 
 
+def test_denial_that_waited_for_a_stopped_worker_comes_before_the_merge(story, telegram):
+    (pull,) = unapproved(story, 1)
+    story.report(pull)
+    telegram.join(story)
+    story.start()
+    shown = telegram.sees("Please decide", "CI: passed")
+    story.worker.stop()
+    story.ann.review(pull)
+    story.until(lambda: not telegram.listening)
+    denial = telegram.press("ann", shown, shown.buttons["Deny"])
+
+    story.start()
+
+    assert "Denied" in telegram.answer_to(denial)
+    story.waits(pull, "ann has requested changes", "needs an approval")
+
+
 def test_message_and_doctor_say_that_branch_protection_needs_a_review(story, telegram):
     story.protect(required_approvals=1)
     (pull,) = unapproved(story, 1)
