@@ -227,7 +227,6 @@ def test_denial_that_waited_for_a_stopped_worker_comes_before_the_merge(story, t
     shown = telegram.sees("Please decide", "CI: passed")
     story.worker.stop()
     story.ann.review(pull)
-    story.until(lambda: not telegram.listening)
     denial = telegram.press("ann", shown, shown.buttons["Deny"])
 
     story.start()
