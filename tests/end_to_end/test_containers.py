@@ -72,7 +72,7 @@ def test_cluster_spreads_the_cards_and_resumes_one_whose_member_dies(cluster, fa
         held.reached(number)
     before = cluster.places()
     assert sorted(before.values()) == list(MEMBERS)
-    assert cluster.lxc(f"config device list {min(before)}").split() == ["gateway", "root"]
+    assert set(cluster.lxc(f"config device list {min(before)}").split()) == {"gateway", "root"}
     assert reply_without_a_key() == b""
 
     cluster.cut_off("m1")  # Which is also the one that the worker was told of.
