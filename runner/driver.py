@@ -8,15 +8,17 @@ import structlog
 
 from policies.blockers import Blocker, Party, Unreachable
 from policies.briefing import Briefing
+from policies.cards import Column, Place
 from policies.chat.state import Conversation
 from policies.chat.talk import Choice, Heard, chat_job
 from policies.events import Event, HandedOver, Said
 from policies.holds import Hold
 from policies.jobs import adoption, alerts, card, chat, mention, pager, queue
 from policies.jobs.decision import Decision
-from policies.jobs.work import Claiming, Queued, Work, Working
+from policies.jobs.work import Claiming, Queued, Resting, Work, Working
 from policies.landing.state import Queue
 from policies.routing import QUEUE, adoption_job, mention_job
+from policies.sessions import Build
 from policies.threads import Message, Thread
 from policies.turns import turns
 from policies.writes import Land
@@ -174,13 +176,19 @@ class Driver:
         owners = [(r, work) for r, work in self._jobs.owners() if self._competes(work, facts)]
         cards = {r.name: world.place(work.home.id) for r, work in owners if r.kind == Kind.CARD}
         parallel = self._project.settings.agent.parallel
-        chosen = turns((work for _, work in owners), cards, parallel, facts.holds)
+        works = (self._presumed(work, cards.get(row.name)) for row, work in owners)
+        chosen = turns(works, cards, parallel, facts.holds)
         stepped += [
             self._step_owner(row, work, facts, row.name in chosen, now)
             for row, work in self._jobs.owners()
             if isinstance(work.phase, Queued)
         ]
         return any(stepped)
+
+    def _presumed(self, work: Work, place: Place | None) -> Work:
+        """A card in Ai that is about to be read keeps its turn, or one below it could go first."""
+        unread = place and place.column is Column.AI and not self._observer.is_fresh(work)
+        return work.but(phase=Queued(Build())) if unread and work.phase == Resting() else work
 
     def _competes(self, work: Work, facts: Facts) -> bool:
         """A job that cannot go on must not keep a slot from the others."""
