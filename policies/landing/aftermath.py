@@ -71,7 +71,7 @@ def mark_again(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue
 
 
 def watch_base(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
-    """Follow the base's tip and its checks. A red one is run once more before it is believed."""
+    """Follow the base's tip and its checks. A red one pauses the queue, and is run once more."""
     tip, ledger = facts.rules.base.tip, queue.ledger
     if tip != queue.tip:
         queue = queue.but(tip=tip, ledger=ledger.base_moved(now) if queue.tip else ledger)

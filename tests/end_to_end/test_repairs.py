@@ -155,7 +155,7 @@ def test_check_that_is_red_on_the_base_too_is_one_alert_and_no_attempt(story):
     story.ann.review(pull)
 
     assert "Fix the base branch" in story.until(story.alerts)[0]
-    story.waits(pull, "failed", "fails there too")
+    story.waits(pull, "failed", "Fix the base branch")
 
     story.ann.commit("main", {"test.sh": "true\n"})
     story.reaches(card, "Done")

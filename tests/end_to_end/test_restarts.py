@@ -127,11 +127,12 @@ def test_move_that_fails_is_retried_alone(story):
     proxy.meddle = lambda call: reply(422) if call.path.endswith(f"/{testing}/move") else None
     card = story.start().card()
     story.logs("Rejected", times=2)
+    story.hears(card, "Gitea answered 422")
 
     proxy.meddle = lambda call: None
 
     story.reaches(card, "Testing")
-    assert len(story.prompts()) == len(story.said(card)) == 1
+    assert len(story.prompts()) == sum("Please review" in text for text in story.said(card)) == 1
 
 
 def test_sigkill_before_and_after_every_kind_of_write_of_a_card(story):
@@ -186,6 +187,7 @@ def test_sigkill_before_and_after_every_kind_of_write_of_a_card(story):
             len(commits(story, above)) == 2 and story.checks_of(story.head(above)) == {"success"}
         )
     )
+    runner.prelude = lambda _: ""
     ann.review(above)
     story.reaches(second, "Done")
     story.until(lambda: "Merged" in story.status(above) and "Resolved" in story.alerts()[0])
