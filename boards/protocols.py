@@ -114,6 +114,9 @@ class Forge(Protocol):
 
     async def pull(self, pull: str) -> PullRequest: ...
 
+    async def head(self, pull: str) -> str:
+        """As `pull` would give it, with fewer requests if the forge allows."""
+
     async def labelled(self) -> frozenset[str]:
         """The open pull requests that carry one of the worker's labels."""
 

@@ -93,6 +93,7 @@ class Driver:
         self._holds = self._project.holds.all()
         self._advanced, self._unsettled = now, False
         self._collect()
+        self._defer_reading()
         for _ in range(PASS_LIMIT):
             if not self._step_owners(now):
                 break
@@ -102,6 +103,7 @@ class Driver:
             self._step(self._jobs.awake[QUEUE], facts.queue(set(self._events)), now)
             # What the queue decides is a fact to the owners, and to its own next step.
             self._unsettled = self._jobs.queue != before
+            self._defer_reading()
         self._explain(facts, now)
         current, outage = self._observer.is_current, self._observer.world.outage
         surveyed = self._surveyor.survey(facts.all_holds(), current and not outage, now)
@@ -145,6 +147,10 @@ class Driver:
             view = ChatView(self._project, self._observer.world, self._jobs)
             for name, facts in view.facts(self._briefing).items():
                 self._step(self._jobs.awake[name], facts, now)
+
+    def _defer_reading(self) -> None:
+        marking = self._jobs.queue.unmarked if QUEUE in self._writing - self._stuck else ()
+        self._observer.deferred = frozenset(Thread("pull", each.step.pull) for each in marking)
 
     def _facts(self) -> Facts:
         world = self._observer.world

@@ -74,6 +74,9 @@ class BitbucketForge:
     async def pull(self, pull: str) -> PullRequest:
         return await self._pulls.read(pull)
 
+    async def head(self, pull: str) -> str:
+        return (await self.pull(pull)).head
+
     async def labelled(self) -> frozenset[str]:
         return frozenset()
 

@@ -88,6 +88,9 @@ class GiteaForge:
                 return value.but(blocked_by=tuple(still))
         return value
 
+    async def head(self, pull: str) -> str:
+        return str((await self._api.get(f"{self._pulls}/{pull}"))["head"]["sha"])
+
     async def labelled(self) -> frozenset[str]:
         # As issues they come without the git work that Gitea does for each pull request.
         pulls = await self._api.all(f"{self._api.repo}/issues", type="pulls", state="open")

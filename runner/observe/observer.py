@@ -32,6 +32,8 @@ class Observer:
         self.world = world
         self.waiting_on_ci: frozenset[str] = frozenset()
         """The pull requests whose checks to poll. The forge announces no change of those."""
+        self.deferred: frozenset[Thread] = frozenset()
+        """Pull requests that the queue is still marking as merged, and that can be read after."""
         self._project, self._jobs = project, jobs
         self._reader = Reader(project, world, jobs)
         self._feeds = list(dict.fromkeys((project.board.threads, project.forge.threads)))
@@ -182,6 +184,7 @@ class Observer:
         world, now = self.world, clock.now()
         wanted = self._stale | {item for item in needed if not world.knows(item)}
         world.unreadable = {item: why for item, why in world.unreadable.items() if item in wanted}
+        wanted -= {item for item in wanted if item.thread in self.deferred and world.knows(item)}
         return wanted - {item for item, retry in world.unreadable.items() if now < retry.until}
 
     async def _read(self, items: set[Item], whole_board: bool) -> None:

@@ -34,7 +34,7 @@ class Lander:
 
     async def mark_merged(self, mark: w.MarkMerged) -> Receipt:
         """A forge checks next to nothing here. A commit pushed since would be shown as merged."""
-        if (await self._forge.pull(mark.pull)).head != mark.head:
+        if await self._forge.head(mark.pull) != mark.head:
             return Obsolete()
         await self._forge.mark_merged(mark.pull, mark.commit)
         return Done(mark.commit)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from datetime import timedelta
 
 import structlog
@@ -12,6 +12,7 @@ from policies.errors import Missing, Refused, ServiceError
 from policies.holds import Hold, Reason
 from policies.jobs.work import Work
 from policies.retry import AFTER_OUTAGE, Retry
+from policies.routing import QUEUE
 from policies.threads import Thread
 from policies.writes import (
     Approve,
@@ -42,6 +43,8 @@ from runner.store.tables import JobRow, OutboxRow
 log = structlog.get_logger()
 
 GRACE_SECONDS = 3
+GIVE_WAY_SECONDS = 15
+NEXT_STEP_SECONDS = 0.5
 TRIES = 4
 _EXPENDABLE = Land | MarkMerged | ClosePull | UpdateBranch | React | Rerun
 """After that many failures these count as refused, so that their job can go on. A merge or an
@@ -55,6 +58,7 @@ class Sender:
         self._project, self._actions, self._acted = project, actions, acted
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._in_vain: dict[str, tuple[Write, Retry]] = {}
+        self._changed: dict[str, set[Thread]] = {}
         self._views_at_once = asyncio.Semaphore(2)
         self._chats = {chat.name: asyncio.Lock() for chat in project.chats}
         self._closing = False
@@ -76,6 +80,7 @@ class Sender:
     async def _drain(self, lane: str) -> None:
         retry: Retry | None = None
         try:
+            await self._give_way(lane)
             while not self._closing:
                 try:
                     if not await self._send_next(lane, retry):
@@ -91,6 +96,17 @@ class Sender:
                     await clock.sleep(retry.until)
         finally:
             del self._lanes[lane]
+
+    async def _give_way(self, lane: str) -> None:
+        """A batch has a status and a label for each member, and each edit is read back. That
+        must not slow the batch itself."""
+        if not lane.endswith(("-status", "-label")):
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GIVE_WAY_SECONDS):
+                while moving := self._lanes.get(QUEUE):
+                    await asyncio.wait([moving])
+                    await asyncio.sleep(NEXT_STEP_SECONDS)
 
     async def _send_next(self, lane: str, retry: Retry | None) -> bool:
         store = self._project.store
@@ -114,12 +130,15 @@ class Sender:
         with store.transaction() as db:
             outbox.end(db, row, receipt)
             blockers.declare(db, blockers.OUTBOX + lane, {}, clock.now())
+            is_last = lane not in outbox.busy_lanes(db)
         self._in_vain.pop(lane, None)
         if not isinstance(receipt, Success):
             self._in_vain[lane] = write, Retry.after(vain, "", clock.now(), AFTER_OUTAGE)
         if not is_view or isinstance(receipt, Rejected):
             log.info(type(write).__name__, job=row.job, outcome=_brief(receipt))
-            self._acted(row.job, _pulls(write))
+            self._changed.setdefault(lane, set()).update(_pulls(write))
+        if is_last and lane in self._changed:  # Until then its job cannot step anyway.
+            self._acted(row.job, self._changed.pop(lane))
         return True
 
     def _turn(self, write: Write) -> AbstractAsyncContextManager[object]:
@@ -162,8 +181,8 @@ def _loss(write: Write, reason: str) -> Hold | None:
 
 def _pulls(write: Write) -> list[Thread]:
     """Those that a write has changed, beside its job's own."""
-    if isinstance(write, Land):
-        return [Thread("pull", member.pull) for member in write.members]
+    if isinstance(write, Land):  # The others change only when they are marked as merged.
+        return [Thread("pull", write.members[0].pull)]
     if isinstance(write, UpdateBranch | MarkMerged | Approve):
         return [Thread("pull", write.pull)]
     return []
