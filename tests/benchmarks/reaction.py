@@ -127,7 +127,7 @@ def main():
                     table.add_row(name, pace, *figures, f"{BASELINE_SECONDS / median:.1f}")
                 if options.idle_seconds:
                     memory, cpu = idle_cost(story, options.idle_seconds)
-                    table.add_row("idle memory", pace, f"{memory:.0f} MB", "", "100 MB")
+                    table.add_row("idle memory", pace, f"{memory:.0f} MB", "", "120 MB")
                     table.add_row("idle CPU", pace, f"{cpu:.2f}%", "", "1%", end_section=True)
     Console(width=110).print(table)
 

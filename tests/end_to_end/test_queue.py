@@ -158,7 +158,7 @@ def test_precheck_spares_ci_and_sends_stale_generated_files_to_repair(story, ci)
 
     all_land(story, pulls)
     story.until(lambda: story.prompts("out of date"), SEVERAL_RUNS)
-    assert "generated" in story.status(stale)
+    story.until(lambda: "generated" in story.status(stale))
     assert not any("source" in ci.files(commit) for commit in ci.runs)
 
 

@@ -168,6 +168,8 @@ def test_sigkill_before_and_after_every_kind_of_write_of_a_card(story):
     story.until(lambda: story.checks_of(ann.tip()) == {"failure"})
     ann.comment(below, "Break it")
     story.until(story.alerts)
+    story.hears(below, "the changes are pushed")
+    story.waits(below, "failed", "Fix the base branch", "needs an approval")
     runner.prelude = lambda _: ""
     ann.commit("main", {"elsewhere": "2"})
     story.until(lambda: story.checks_of(ann.tip()) == {"success"})
