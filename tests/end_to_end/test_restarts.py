@@ -13,6 +13,7 @@ from tests.rigs.agent import COMMIT, PULL_REQUEST, QUESTION, answer, commit
 from tests.rigs.deaths import Deaths
 from tests.rigs.pager import Pager
 from tests.rigs.proxy import reply
+from tests.rigs.story import PATIENCE
 
 
 def commits(story, pull):
@@ -174,7 +175,7 @@ def test_sigkill_before_and_after_every_kind_of_write_of_a_card(story):
     ann.commit("main", {"elsewhere": "2"})
     story.until(lambda: story.checks_of(ann.tip()) == {"success"})
     ann.review(below)
-    story.reaches(first, "Done")
+    story.until(lambda: ann.column_of(first) == "Done", 3 * PATIENCE)  # Some twenty deaths.
 
     # The second is replayed, fails once by chance, and lands.
     story.until(
