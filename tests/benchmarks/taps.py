@@ -45,7 +45,7 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         town = stack.enter_context(Town(folder, tools.install()))
-        chats = {"Deny": stack.enter_context(Telegram()), "Queue": stack.enter_context(Slack())}
+        chats = {"Queue": stack.enter_context(Telegram()), "Deny": stack.enter_context(Slack())}
         roles = ("listens", "shares the bot")
         stories = {role: stack.enter_context(Story(town, folder / role[0])) for role in roles}
         for story in stories.values():
