@@ -106,12 +106,13 @@ class Driver:
             self._defer_reading()
         self._explain(facts, now)
         current, outage = self._observer.is_current, self._observer.world.outage
-        surveyed = self._surveyor.survey(facts.all_holds(), current and not outage, now)
+        holds = facts.all_holds()
+        surveyed = self._surveyor.survey(holds, current and not outage, now)
         if current or outage:
             self._briefing = surveyed.briefing
             self._step(self._jobs.awake[ALERTS], surveyed, now)
             if alarm.VARIABLE in self._project.secrets.values:
-                alerting = tuple(hold for hold in facts.all_holds() if hold.deserves_alert(now))
+                alerting = tuple(hold for hold in holds if hold.deserves_alert(now))
                 self._step(self._jobs.awake[PAGER], alerting, now)
         self._step_chats(now)
 

@@ -24,7 +24,6 @@ from runner.project import Project
 from runner.store.jobs import Jobs
 from runner.store.tables import JobRow, Kind
 
-QUEUE = routing.QUEUE
 ALERTS = "alerts"
 PAGER = "pager"
 

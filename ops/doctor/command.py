@@ -4,26 +4,20 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from ops import logs
 from ops.doctor import agents, services
-from ops.doctor.printing import report
+from ops.doctor.examining import examine
 from ops.doctor.trying import trying
-from ops.fleet.neighbours import refuse_borrowed
 from ops.wiring.folders import folders_for
 from policies.errors import SetupError
 from policies.health.findings import Finding, ok, problem, warning
 from runner.environment import Environment
-from runner.loading import env_file, load_environment, load_settings
+from runner.loading import env_file, load_environment
 from runner.prompts.instructions import Instructions
 from runner.settings.file import Settings
 
 
 def doctor(config: Path, as_json: bool) -> int:
-    config = config.absolute()
-    settings, environment = load_settings(config), load_environment(config)
-    refuse_borrowed(config, settings, environment)
-    logs.configure(environment.secrets)
-    return report(_findings(config, settings, environment), environment.secrets, as_json)
+    return examine(config, _findings, as_json)
 
 
 async def _findings(

@@ -5,10 +5,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ops import logs
-from ops.doctor.printing import report
+from ops.doctor.examining import examine
 from ops.doctor.services import recent_checks
-from ops.fleet.neighbours import refuse_borrowed
 from ops.lock import liveness
 from ops.wiring.containers import backend_for
 from ops.wiring.engines import engines_for
@@ -24,7 +22,6 @@ from runner.environment import Environment
 from runner.folders import Folders
 from runner.health.disks import is_here
 from runner.health.examining import Examiner
-from runner.loading import load_environment, load_settings
 from runner.settings.file import Settings
 from runner.store import health as stored_health
 from runner.store.reading import read_only
@@ -33,11 +30,7 @@ PATIENCE_SECONDS = 10
 
 
 def health(config: Path, as_json: bool) -> int:
-    config = config.absolute()
-    settings, environment = load_settings(config), load_environment(config)
-    refuse_borrowed(config, settings, environment)
-    logs.configure(environment.secrets)
-    return report(_findings(config, settings, environment), environment.secrets, as_json)
+    return examine(config, _findings, as_json)
 
 
 async def _findings(
