@@ -1,6 +1,8 @@
 """Every value that people can be shown has a template, and keeps foreign text as text."""
 
 import dataclasses
+import re
+from importlib.resources import files
 from typing import get_args
 
 import pytest
@@ -91,3 +93,11 @@ def test_foreign_text_stays_text(value):
     }
     assert "http://x" not in [token.attrGet("href") for token in inline]
     assert not any(acting in words for acting in ("@ann", "fixes #1", "49"))
+
+
+def test_no_template_counts_on_a_space_at_the_start_of_a_value():
+    """Values are trimmed, so the words would run together."""
+    templates = [each for each in files("runner.messages").iterdir() if each.name.endswith(".md")]
+
+    assert templates
+    assert not [each.name for each in templates if re.search(r'(\{\{|else) " ', each.read_text())]
