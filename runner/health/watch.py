@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 
 import structlog
 
@@ -15,11 +16,12 @@ from runner.health import disks
 from runner.health.examining import Examiner
 from runner.observe.world import World
 from runner.project import Project
-from runner.store import health, seen, sessions, standing
+from runner.store import health, retention, seen, sessions, standing
 
 log = structlog.get_logger()
 
 RESERVE = 64 * 2**20
+EXPIRY_GAP = timedelta(days=1)
 OWN = (Reason.LOW_DISK, Reason.DNS_DOWN)
 """Each project has its own folders and hosts. The load is the same for all."""
 
@@ -38,6 +40,7 @@ class Watch:
         self._called_for: set[str] = set()
         self._stored: Checkup | None = None
         self._stored_samples: tuple[disk.DiskSample, ...] = ()
+        self._next_expiry = clock.now()
 
     async def start(self) -> None:
         project, examiner = self._project, self._examiner
@@ -106,6 +109,9 @@ class Watch:
         finally:
             if _is_low(checkup) and not _is_low(earlier):
                 await self._prune()
+        if (now := clock.now()) >= self._next_expiry:
+            self._next_expiry = now + EXPIRY_GAP
+            retention.expire(project.store, project.holds, project.folders, now)
 
     def _checks(self) -> set[Check]:
         world = self._world

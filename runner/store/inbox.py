@@ -35,6 +35,9 @@ def enter(db: Session, messages: Sequence[Message], route: Route) -> None:
         entry = partial(InboxRow, source=message.id, revision=revision, digest=digest)
         if is_new:
             db.add(entry(job=""))
+            for row in rows:  # Of earlier revisions, it only matters whether one was a summons.
+                if not (row.waiting or row.summons):
+                    db.delete(row)
         had = {row.job for row in rows if row.revision == revision}
         message = message.but(revision=revision)
         for job, summons in route(message, is_new, any(row.summons for row in rows)):

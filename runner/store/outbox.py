@@ -45,6 +45,9 @@ def end(db: Session, sent: OutboxRow, receipt: Receipt) -> None:
     row = db.get_one(OutboxRow, sent.id)
     if row.write != sent.write:  # A newer view took its place meanwhile.
         return
-    row.status, row.receipt = Status.ENDED, receipt
+    if isinstance(row.write, View):  # It stays, for the next one to be compared with.
+        row.status, row.receipt = Status.ENDED, receipt
+    else:  # Its key is random, so no later write can take this one's traces for its own.
+        db.delete(row)
     if not isinstance(row.write, View) or isinstance(receipt, Rejected):
         inbox.post(db, row.job, WriteEnded(row.write, receipt))

@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from policies.pulls import Base, PullRequest, Review
 from policies.writes import Approve
 from runner.store.tables import ApprovalRow, SeenRow
 
 WRITER_MEMORY = timedelta(days=90)
+HEAD, PUSHES = "head ", "pushes "
+"""Keys, each followed by a pull request's id."""
 
 
 def get(db: Session, key: str) -> str | None:
@@ -23,10 +25,10 @@ def put(db: Session, key: str, value: str) -> None:
 
 
 def head_since(db: Session, pull: PullRequest, now: datetime) -> datetime:
-    head, _, since = (get(db, f"head {pull.id}") or "").partition(" ")
+    head, _, since = (get(db, HEAD + pull.id) or "").partition(" ")
     if head == pull.head:
         return datetime.fromisoformat(since)
-    put(db, f"head {pull.id}", f"{pull.head} {now.isoformat()}")
+    put(db, HEAD + pull.id, f"{pull.head} {now.isoformat()}")
     return now
 
 
@@ -114,13 +116,13 @@ def _as_first_seen(db: Session, pull: PullRequest, tip: str, cut: str | None) ->
 
 def pushes(db: Session, pull: str) -> dict[str, str]:
     """The pushes that were judged: by id, the author of each that changed the change."""
-    return dict(json.loads(get(db, f"pushes {pull}") or "{}"))
+    return dict(json.loads(get(db, PUSHES + pull) or "{}"))
 
 
 def put_pushes(db: Session, pull: str, judged: dict[str, str]) -> None:
-    put(db, f"pushes {pull}", json.dumps(judged))
+    put(db, PUSHES + pull, json.dumps(judged))
 
 
 def writers(db: Session, now: datetime) -> frozenset[str]:
-    rows = db.exec(select(ApprovalRow.who, ApprovalRow.at).where(ApprovalRow.official))
-    return frozenset(who for who, at in rows if now - at < WRITER_MEMORY)
+    recent = col(ApprovalRow.at) > now - WRITER_MEMORY
+    return frozenset(db.exec(select(ApprovalRow.who).where(ApprovalRow.official, recent)))

@@ -5,7 +5,9 @@ from datetime import datetime
 
 from sqlmodel import Session, col, func, select
 
-from policies.sessions import Cause, Failed, SessionSpec
+from policies.result import Result
+from policies.review.results import Findings, Preflight
+from policies.sessions import Brief, Cause, Checkout, Failed, Finished, SessionSpec
 from runner.store.tables import SessionRow, Start
 
 
@@ -19,12 +21,29 @@ def declare(db: Session, job: str, specs: Iterable[SessionSpec]) -> None:
         db.add(SessionRow(id=spec.id, job=job, workspace=spec.workspace, spec=spec))
 
 
+def slim(row: SessionRow) -> None:
+    """Of one that has ended. Reports and budgets need none of what people or the agent wrote."""
+    spec = row.spec
+    row.spec = spec.but(
+        checkout=Checkout(spec.checkout.branch), brief=Brief(spec.brief.task, (), None)
+    )
+    row.launch = row.launch and row.launch.but(briefed=frozenset())
+    match row.ending:
+        case Finished(Result(outcome=outcome)):
+            row.ending = Finished(Result(outcome=outcome, title="", message=""))
+        case Finished(Preflight(matches_description=matches)):
+            row.ending = Finished(Preflight(matches_description=matches))
+        case Finished():
+            row.ending = Finished(Findings(findings=()))
+
+
 def unended(db: Session) -> list[SessionRow]:
     return list(db.exec(select(SessionRow).where(SessionRow.open).order_by(col(SessionRow.number))))
 
 
 def last_ended(db: Session, workspace: str) -> SessionRow | None:
-    query = select(SessionRow).where(SessionRow.workspace == workspace, ~col(SessionRow.open))
+    ended = col(SessionRow.open).is_not(True)  # With `=`, SQLite would walk all ended sessions.
+    query = select(SessionRow).where(SessionRow.workspace == workspace, ended)
     return db.exec(query.order_by(col(SessionRow.number).desc()).limit(1)).first()
 
 

@@ -77,7 +77,7 @@ class JobRow(SQLModel, table=True):
 
 
 class InboxRow(SQLModel, table=True):
-    """Each revision of a message has a row without a job, and one for each job that gets it."""
+    """A message's latest revision has a row without a job, and one for each job that gets it."""
 
     __tablename__ = "inbox"
     __table_args__ = (UniqueConstraint("source", "revision", "job"),)
