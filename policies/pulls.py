@@ -227,7 +227,7 @@ class PullFacts(Value):
     breakages: tuple[Breakage, ...] = ()
     size: Size = Size()
     updates: frozenset[str] = frozenset()
-    """Of the commits that chats show, those that the head is only a clean update of."""
+    """Of the commits that its job or a chat asked about, those that the head only updates."""
 
     def checks_that(self, *states: CheckState) -> tuple[Check, ...]:
         return tuple(check for check in self.checks if check.state in states)

@@ -18,4 +18,10 @@ class Value:
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return dataclasses.replace(self, **changes)
+        fields = self.__dict__ | changes
+        if fields.keys() != self.__dataclass_fields__.keys():  # A cached property, or a wrong name.
+            return dataclasses.replace(self, **changes)
+        # Several times faster than `__init__`, and every step makes many copies.
+        copy = object.__new__(type(self))
+        object.__setattr__(copy, "__dict__", fields)
+        return copy

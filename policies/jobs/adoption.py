@@ -141,7 +141,7 @@ def _decide(
 
 def _has_moved(adoption: Adoption, pull: PullFacts) -> bool:
     """Once the work is published, a clean update from the base leaves it as it was attested."""
-    same = adoption.stage in PUBLISHED and pull.same_as == adoption.head
+    same = adoption.stage in PUBLISHED and adoption.head in pull.updates
     return pull.pull.head != adoption.head and not same
 
 

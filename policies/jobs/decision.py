@@ -36,6 +36,8 @@ class Decision(Generic[S]):
 
     def __add__(self, later: "Decision[S]") -> "Decision[S]":
         """The later one, with all that this one has set going."""
+        if not (self.writes or self.tells or self.history):
+            return later
         return replace(
             later,
             writes=self.writes + later.writes,

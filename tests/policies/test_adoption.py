@@ -130,8 +130,8 @@ def test_code_that_changed_after_its_review_is_held_even_if_approved():
     job = Job().step().end(MATCHES).end(CLEAN, CLEAN, CLEAN).see({"verdicts": (verdict(),)})
     assert job.held == []
 
-    assert job.see({"same_as": "head2"}, head="updated").held == []
-    assert job.see({"same_as": None}, head="changed").held == [b.NeedsInfo(pushed=True)]
+    assert job.see({"updates": {"head2"}}, head="updated").held == []
+    assert job.see({"updates": set()}, head="changed").held == [b.NeedsInfo(pushed=True)]
 
 
 def test_follow_up_needs_no_standing_objection_and_its_closing_starts_nothing():
