@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.rigs")
 
 from containers import toolkit  # noqa: E402
 from ops.demo import tools  # noqa: E402
+from tests.rigs import forking  # noqa: E402
 from tests.rigs.story import Story, Town, docker_settings, lxd_settings  # noqa: E402
 
 # The same examples on every run, and no verdict by the clock.
@@ -66,7 +67,7 @@ def lxd():
 
 @pytest.fixture(scope="session")
 def town(tmp_path_factory, tool_path):
-    with Town(tmp_path_factory.mktemp("town"), tool_path) as town:
+    with Town(tmp_path_factory.mktemp("town"), tool_path, start=forking.start) as town:
         yield town
 
 

@@ -25,13 +25,13 @@ class Gitea:
         self._reservation = socket.create_server(("127.0.0.1", 0))  # Until `start`.
         self.port: int = self._reservation.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self._folder = folder
+        self.folder = folder
         self._process: subprocess.Popen[bytes] | None = None
         user = pwd.getpwuid(os.getuid()).pw_name
         self._env = {"PATH": path, "HOME": str(folder), "USER": user}
         self._env["GOGC"] = "400"  # It halves the cost of the hooks that each push starts.
         program = shutil.which("gitea", path=path) or "gitea"
-        self._argv = [program, "--work-path", str(folder), "--config", str(folder / "app.ini")]
+        self.command = [program, "--work-path", str(folder), "--config", str(folder / "app.ini")]
         folder.mkdir(parents=True)
         self._configure(user, ini or {})
         password = secrets.token_urlsafe(12)
@@ -57,9 +57,9 @@ class Gitea:
             person.close()
 
     def start(self) -> None:
-        log = self._folder / "gitea.log"
+        log = self.folder / "gitea.log"
         self._reservation.close()
-        process = self._process = processes.start([*self._argv, "web"], self._env, log)
+        process = self._process = processes.start([*self.command, "web"], self._env, log)
         processes.wait_for(lambda: process.poll() is not None or self._is_up())
         if process.poll() is not None:
             raise SetupError(f"Gitea did not start: {log.read_text()[-500:]}")
@@ -106,12 +106,14 @@ class Gitea:
         lines = [f"RUN_USER = {user}", "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true"]
         for name, value in settings.items():
             section, _, key = name.rpartition(".")
+            if name.startswith("git.config."):  # Its keys have dots of their own.
+                section, key = "git.config", name.removeprefix("git.config.")
             lines += [f"[{section}]", f"{key} = {value}"]
-        (self._folder / "app.ini").write_text("\n".join(lines) + "\n")
+        (self.folder / "app.ini").write_text("\n".join(lines) + "\n")
 
     def _run(self, *args: str) -> str:
         done = subprocess.run(
-            [*self._argv, *args], env=self._env, cwd=self._folder, capture_output=True, text=True
+            [*self.command, *args], env=self._env, cwd=self.folder, capture_output=True, text=True
         )
         if done.returncode:
             raise SetupError(f"gitea {args[0]} failed: {(done.stdout + done.stderr)[-500:]}")

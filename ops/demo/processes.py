@@ -14,19 +14,25 @@ _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
 
-def start(argv: Sequence[str], env: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
+def start(
+    argv: Sequence[str], env: Mapping[str, str], log: Path, errors: Path | None = None
+) -> subprocess.Popen[bytes]:
     """In a session of its own, so that Ctrl-C leaves the order of stopping to the parent."""
-    with log.open("ab") as output:
+    with log.open("ab") as output, (errors or log).open("ab") as error_output:
         return subprocess.Popen(
             argv,
             env=env,
             cwd=log.parent,
             stdin=subprocess.DEVNULL,
             stdout=output,
-            stderr=output,
+            stderr=error_output,
             start_new_session=True,
-            preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+            preexec_fn=end_with_parent,
         )
+
+
+def end_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 def stop(process: subprocess.Popen[bytes] | None) -> None:

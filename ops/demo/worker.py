@@ -44,6 +44,7 @@ class WorkerProcess:
             **env,
         }
         self.process: subprocess.Popen[bytes] | None = None
+        self.start_process = processes.start
         self._log = folder / "worker.log"
         self._log.touch()
 
@@ -61,7 +62,7 @@ class WorkerProcess:
     def launch(self, command: Sequence[str] = RUN) -> subprocess.Popen[bytes]:
         self.config.write_text(tomlkit.dumps(self.settings))
         argv = [*command, "--config", str(self.config)]
-        self.process = processes.start(argv, self.env, self._log)
+        self.process = self.start_process(argv, self.env, self._log)
         return self.process
 
     def start(self) -> None:

@@ -26,7 +26,7 @@ def say(value: Value, **context: Any) -> str:
             block = str(name)
         case _:
             block = type(value).__name__
-    template = _templates()[block]
+    template = templates()[block]
     text = "".join(template.blocks[block](template.new_context(vars(value) | context)))
     return _Markdown(text.strip())
 
@@ -46,7 +46,7 @@ def _link(url: str) -> _Markdown:
 
 
 @cache
-def _templates() -> dict[str, Template]:
+def templates() -> dict[str, Template]:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         undefined=StrictUndefined,
@@ -62,5 +62,5 @@ def _templates() -> dict[str, Template]:
         "prose": lambda text: _Markdown(defuse.markdown(text)),
         "fenced": lambda text, language="": _Markdown(defuse.fenced(text, language)),
     }
-    templates = map(environment.get_template, environment.list_templates(["md"]))
-    return {block: template for template in templates for block in template.blocks}
+    found = map(environment.get_template, environment.list_templates(["md"]))
+    return {block: template for template in found for block in template.blocks}

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import ExitStack
-from types import SimpleNamespace
+from copy import copy
 
 import pyotp
 import pytest
@@ -39,7 +39,8 @@ def below(town, tmp_path):
         back.upstream, back.meddle, gitea.url = gitea.url, without_the_path, back.url
         people = {name: gitea.person(name) for name in ("ann", "bob", "rita", "ci", "mallory")}
         people["crew"] = gitea.person("crew", BOT_SCOPES)
-        own = SimpleNamespace(**vars(town) | {"gitea": gitea, "people": people})
+        own = copy(town)
+        own.gitea, own.people = gitea, people
         yield stack.enter_context(Story(own, tmp_path)), f"{front.url}/code"
 
 

@@ -5,6 +5,8 @@ import sys
 
 import tomlkit
 
+from ops.demo import processes
+
 COMMAND = (sys.executable, "-P", "-m", "ops")
 
 
@@ -13,14 +15,16 @@ def cardcrew(story, *args, save=True, command=COMMAND):
     worker = story.worker
     if save:
         worker.config.write_text(tomlkit.dumps(story.settings))
-    done = subprocess.run(
-        [*command, *args],
-        env=worker.env,
-        cwd=worker.config.parent,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
+    run = next(story.town.numbers)
+    out, errors = (worker.config.with_name(f".{run}.{name}") for name in ("out", "errors"))
+    argv = [*command, *args]
+    process = story.town.start(argv, worker.env, out, errors)
+    try:
+        code = process.wait(120)
+    finally:
+        processes.stop(process)
+    done = subprocess.CompletedProcess(argv, code, out.read_text(), errors.read_text())
+    out.unlink()
+    errors.unlink()
     assert "Traceback" not in done.stderr, done.stderr
     return done

@@ -14,8 +14,7 @@ class QuickCI:
         self.story, self.verdict, self.runs = story, verdict, []
         self._seen, self._stopping = set(), threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
-        found = story.town.gitea._folder.glob(f"**/{story.ann.repo}.git")
-        self._repository = next(found)
+        self._repository = story.town.repository(story.ann.repo)
 
     def __enter__(self):
         self._thread.start()

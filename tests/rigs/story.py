@@ -1,7 +1,6 @@
 """A project on a real Gitea, with its people, a scripted model and a real worker."""
 
 import asyncio
-import itertools
 import os
 import re
 import shutil
@@ -13,7 +12,6 @@ import docker
 import httpx
 
 from ops.demo.ci import WORKFLOW, Runner
-from ops.demo.gitea import BOT_SCOPES, Gitea
 from ops.demo.model import ScriptedModel
 from ops.demo.people import COLUMNS, Desk
 from ops.demo.processes import wait_for
@@ -21,6 +19,7 @@ from ops.demo.worker import WorkerProcess
 from tests.rigs.agent import Agent, answer, use_engine
 from tests.rigs.backends import clear, on_lxd
 from tests.rigs.proxy import Proxy
+from tests.rigs.town import Town as Town
 
 MODEL_KEY = "sk-test-the-real-model-key"
 PATIENCE = int(os.environ.get("CARDCREW_TEST_PATIENCE", 90))
@@ -43,20 +42,6 @@ def lxd_settings():
     return (folder, os.environ.get("CARDCREW_TEST_LXD_IMAGE", "cardcrew-test")) if folder else None
 
 
-class Town(ExitStack):
-    """One Gitea and its accounts, which many stories share."""
-
-    def __init__(self, folder, path):
-        super().__init__()
-        self.path = path
-        quick = {"security.PASSWORD_HASH_ALGO": "pbkdf2_v1"}
-        self.gitea = self.enter_context(Gitea(folder / "gitea", path, quick))
-        names = ("ann", "bob", "rita", "ci", "mallory")
-        self.people = {name: self.gitea.person(name) for name in names}
-        self.people["crew"] = self.gitea.person("crew", BOT_SCOPES)
-        self.numbers = itertools.count(1)
-
-
 class Story(ExitStack):
     """The accounts: ann owns, bob and ci write, rita reads, mallory is a stranger."""
 
@@ -75,6 +60,7 @@ class Story(ExitStack):
         self.model = self.enter_context(ScriptedModel(self.agent))
         env = {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": MODEL_KEY}
         self.worker = self.enter_context(WorkerProcess(folder / "w", self.bot, town.path, env))
+        self.worker.start_process = town.start
         self.settings = self.worker.settings
         self.settings["poll"] = {"seconds": 0.25}
         if engine := os.environ.get("CARDCREW_TEST_ENGINE"):
@@ -267,7 +253,7 @@ class Story(ExitStack):
         return wait_for(checked, seconds, every=0.2)
 
     def reaches(self, card, column):
-        self.until(lambda: self.ann.column_of(card) == column)
+        self.until(lambda: self.town.column_of(self.ann.repo, card) == column)
 
     def pull_of(self, card):
         self.reaches(card, "Testing")
