@@ -40,11 +40,10 @@ class Source:
             yield None
             return
         with read_only(path) as db:
-            found = format_of(db, path)
-            if found not in (None, FORMATS[-1]):
+            if format_of(db, path) != FORMATS[-1]:
                 raise SetupError(f"{path} is in an older format. Start the worker to update it.")
             db.text_factory = lambda text: secrets.redact(text.decode(errors="replace"))
-            yield db if found else None
+            yield db
 
 
 def _exists(path: Path) -> bool:

@@ -4,17 +4,23 @@ import sqlite3
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlmodel import Session
+from sqlalchemy.exc import OperationalError
+from sqlmodel import Session, SQLModel
 
 from policies.errors import SetupError
-from runner.store.reading import FORMATS, format_of, read_only
+from runner.store import damage
+from runner.store.reading import FORMATS, format_of, log_of, read_only
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+_VERSION_TABLE = """
+    CREATE TABLE IF NOT EXISTS alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)
+"""
 
 
 def connect(path: Path) -> Engine:
@@ -36,23 +42,55 @@ def connect(path: Path) -> Engine:
 
 def prepare(*paths: Path) -> None:
     """Create or migrate these files. One that is damaged or newer is refused, and left alone."""
-    behind = [str(path) for path in paths if _format(path) != FORMATS[-1]]
-    if behind:
-        # Alembic would add a tenth to the worker's memory for the rest of its life.
-        command = [sys.executable, "-P", "-m", "runner.store.migrate", *behind]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            cause = done.stderr.strip().splitlines()[-1:]
-            raise SetupError(f"Cannot bring {' and '.join(behind)} up to date: {''.join(cause)}")
+    for path, found in [(path, checked_format(path)) for path in paths]:
+        if found is None:
+            _create(path)
+        elif found != FORMATS[-1]:
+            _migrate(path)
 
 
-def _format(path: Path) -> str | None:
+def checked_format(path: Path) -> str | None:
+    """None if there is no such file. It reads all of one, and writes nothing."""
+    orphaned = log_of(path).exists()  # First, since another worker may be creating both.
     if not path.exists():
+        if orphaned:
+            raise SetupError(f"{log_of(path)} is left of a state file. Move it away too.")
         return None
     with read_only(path) as db:
-        if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("its pages do not add up")
-        return format_of(db, path)
+        found = format_of(db, path)
+        damage.check_log(path)
+        damage.check_pages(db)
+        if found == FORMATS[-1]:
+            damage.check_values(db)
+        return found
+
+
+def _create(path: Path) -> None:
+    """It gets its name only when it is whole, so that an empty file is always a damaged one."""
+    new = path.with_suffix(".new")
+    try:
+        with FileLock(path.with_suffix(".migrating")), closing(Store(new)) as store:
+            if path.exists():
+                return
+            with store.transaction() as db:
+                SQLModel.metadata.create_all(connection := db.connection())
+                connection.exec_driver_sql(_VERSION_TABLE)
+                connection.exec_driver_sql(f"REPLACE INTO alembic_version VALUES ({FORMATS[-1]!r})")
+            store.close()
+            if log_of(new).exists():  # Closing fails silently on a full disk.
+                raise OSError("the disk may be full")
+            new.rename(path)
+    except (OSError, OperationalError) as error:
+        raise SetupError(f"Cannot create {path}: {getattr(error, 'orig', error)}.") from None
+
+
+def _migrate(path: Path) -> None:
+    # Alembic would add a tenth to the worker's memory for the rest of its life.
+    command = [sys.executable, "-P", "-m", "runner.store.migrate", str(path)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        cause = "".join(done.stderr.strip().splitlines()[-1:])
+        raise SetupError(f"Cannot bring {path} up to date, so it is left as it was: {cause}")
 
 
 class Store:

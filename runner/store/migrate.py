@@ -1,12 +1,15 @@
-"""Run the migrations on each file named on the command line, each in one transaction."""
+"""Run the migrations on the file that the command line names, in one transaction."""
 
+import sqlite3
 import sys
 from pathlib import Path
+from typing import cast
 
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock
 
+from runner.store import damage
 from runner.store.database import MIGRATIONS, connect
 
 
@@ -16,9 +19,9 @@ def migrate(path: Path) -> None:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")
+        damage.check_values(cast(sqlite3.Connection, connection.connection.driver_connection))
     engine.dispose()
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        migrate(Path(name))
+    migrate(Path(sys.argv[1]))

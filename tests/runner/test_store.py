@@ -17,14 +17,18 @@ from tests.rigs.values import message
 
 @pytest.fixture
 def path(tmp_path):
-    migrate(tmp_path / "state.db")
+    database.prepare(tmp_path / "state.db")
     return tmp_path / "state.db"
 
 
-def test_migrations_give_the_tables_that_the_code_expects(path):
-    with database.connect(path).connect() as connection:
-        context = MigrationContext.configure(connection, opts={"compare_type": False})
-        assert compare_metadata(context, SQLModel.metadata) == []
+def test_migrations_give_the_tables_of_a_new_file(path):
+    migrate(migrated := path.with_name("migrated.db"))
+
+    for each in (path, migrated):
+        with database.connect(each).connect() as connection:
+            context = MigrationContext.configure(connection, opts={"compare_type": False})
+            assert compare_metadata(context, SQLModel.metadata) == []
+            assert context.get_current_revision() == database.FORMATS[-1]
 
 
 @pytest.mark.parametrize("format", database.FORMATS)
