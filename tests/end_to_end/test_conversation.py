@@ -262,8 +262,8 @@ def test_on_a_public_repository_a_strangers_text_starts_nothing_and_reaches_no_p
 
 def test_long_thread_is_cut_for_the_prompt_and_a_huge_attachment_is_skipped(story):
     card = story.card(column="To Do")
-    for n in range(500):
-        story.bob.comment(card, f"Remark {n}. " + "Words. " * 40)
+    for n in range(12):
+        story.bob.comment(card, f"Remark {n}. " + "Words. " * 1700)
     assets = f"/repos/{story.ann.repo}/issues/{card}/assets"
     story.ann.person.upload("POST", assets, files={"attachment": ("dump.log", b"x" * 11 * 2**20)})
     story.agent.does(shell("grep -c '^Remark' ~/thread.md"), answer())
@@ -273,10 +273,10 @@ def test_long_thread_is_cut_for_the_prompt_and_a_huge_attachment_is_skipped(stor
     story.reaches(card, "Testing")
     prompt = story.prompts()[0].prompt
     assert len(prompt) < 80_000
-    assert "Remark 499." in prompt
+    assert "Remark 11." in prompt
     assert "older messages are left out" in prompt
     assert "dump.log: skipped. It is larger than 10 MiB." in prompt
-    assert story.model.requests[-1].outputs == ["500"]
+    assert story.model.requests[-1].outputs == ["12"]
 
 
 def test_notes_reach_later_sessions_and_screenshots_reach_the_pull_request(story):
