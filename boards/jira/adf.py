@@ -28,7 +28,7 @@ _CONTAINERS = frozenset(
 class Text(NamedTuple):
     markdown: str
     mentions_bot: bool
-    files: frozenset[str]
+    files: tuple[str, ...]
     """The names of the attachments that it shows."""
 
 
@@ -44,7 +44,7 @@ def read(document: Json, me: str) -> Text:
     return Text(
         markdown.strip(),
         any(node["type"] == "mention" and node["attrs"]["id"] == me for node in spoken),
-        frozenset(_file_name(node) for node in nodes if node["type"] in _MEDIA),
+        tuple(_file_name(node) for node in nodes if node["type"] in _MEDIA),
     )
 
 

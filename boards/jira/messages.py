@@ -1,6 +1,6 @@
 """An issue's description and comments as messages, each with its share of the attachments."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -15,6 +15,10 @@ INTERNAL = "sd.public.comment"
 _HOUR = timedelta(hours=1)
 _FORM_UPLOAD = timedelta(minutes=1)
 """The files of a new issue arrive a moment after it."""
+_WITHHELD = (
+    "(This card has attachments that neither its description nor an open comment shows. They are "
+    "withheld, as they may belong to a restricted comment. A person can insert them in a comment.)"
+)
 
 
 def messages(api: Api, key: str, issue: Issue, comments: list[Json], me: Json) -> list[Message]:
@@ -23,7 +27,10 @@ def messages(api: Api, key: str, issue: Issue, comments: list[Json], me: Json) -
     loose, told = list(files), []
     for comment in comments:
         text = _read(comment.get("body"), me)
-        shown = [file for file in files if _shows(comment, text, file, file in loose)]
+        at, by = moment(comment, "updated"), comment.get("author")
+        # Attachments belong to the issue, and anyone can upload another under the same name.
+        shown = [file for file in _uploads(files, by, at) if file["filename"] in text.files]
+        shown += _unnamed(text, [file for file in loose if file not in shown], by, at)
         loose = [file for file in loose if file not in shown]
         own = login(comment.get("author")) == login(me)
         if own or not _is_restricted(comment):
@@ -44,44 +51,49 @@ def messages(api: Api, key: str, issue: Issue, comments: list[Json], me: Json) -
     return [_description(api, key, issue, loose, me), *told]
 
 
-def _shows(comment: Json, text: adf.Text, file: Json, is_loose: bool) -> bool:
-    """Attachments belong to the issue, and anyone can upload another under the same name."""
-    age = moment(comment, "updated") - moment(file)
-    if login(file.get("author")) != login(comment.get("author")) or age < timedelta(0):
-        return False
-    return file["filename"] in text.files or (
-        adf.UNNAMED in text.files and is_loose and age < _HOUR
-    )
+def _uploads(files: list[Json], by: Json | None, until: datetime) -> list[Json]:
+    return [f for f in files if login(f.get("author")) == login(by) and moment(f) <= until]
+
+
+def _unnamed(text: adf.Text, files: list[Json], by: Json | None, at: datetime) -> list[Json]:
+    """For each file that a text shows without a name, one of its writer's last uploads."""
+    recent = [file for file in _uploads(files, by, at) if at - moment(file) < _HOUR]
+    recent.sort(key=lambda file: (moment(file), int(file["id"])), reverse=True)
+    return recent[: text.files.count(adf.UNNAMED)]
 
 
 def _description(api: Api, key: str, issue: Issue, files: list[Json], me: Json) -> Message:
     """Its author wrote the text. What others added counts once the card is moved to Ai again."""
     fields, text = issue.fields, _read(issue.fields.get("description"), me)
     edits = issue.changes("description")
-    author = issue.login(edits[-1].author if edits else fields.get("creator"))
+    writer = edits[-1].author if edits else fields.get("creator")
+    author = issue.login(writer)
     title = fields["summary"]
     for change in reversed(issue.changes("summary")):
         if change.at <= issue.handed_over or issue.login(change.author) == author:
             break
         title = change.item["fromString"]
 
-    def belongs(file: Json) -> bool:
-        # A later one may have been pasted into a restricted comment that is not yet saved.
-        meant = file["filename"] in text.files or moment(file) <= moment(fields) + _FORM_UPLOAD
-        own = issue.login(file.get("author")) == author
-        return moment(file) <= issue.handed_over or (own and meant)
-
+    # A file that no text shows may be that of a comment which is hidden from the bot.
+    meant = _uploads(files, fields.get("creator"), moment(fields) + _FORM_UPLOAD)
+    meant += [file for file in files if file["filename"] in text.files]
+    for edit in edits[-1:]:
+        meant += _unnamed(text, [file for file in files if file not in meant], writer, edit.at)
+    early = [file for file in files if moment(file) <= issue.handed_over]
+    own = [file for file in files if issue.login(file.get("author")) == author]
+    shown = [file for file in files if file in meant and file in early + own]
+    withheld = any(file not in shown for file in early)
     return Message(
         id=f"d{issue.id}",
         thread=Thread("card", key),
         form=Form.DESCRIPTION,
         author=author,
-        text=text.markdown,
+        text=f"{text.markdown}\n\n{_WITHHELD}".strip() if withheld else text.markdown,
         at=moment(fields),
         url=api.link(key),
         title=title,
         mentions_bot=text.mentions_bot,
-        attachments=tuple(_attachment(api, file) for file in files if belongs(file)),
+        attachments=tuple(_attachment(api, file) for file in shown),
     )
 
 

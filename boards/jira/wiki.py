@@ -44,7 +44,7 @@ def read(markup: str, me: str) -> Text:
     markdown = "\n\n".join(
         re.sub("(?m)^", "> ", text) if quoted else text for quoted, text in blocks if text.strip()
     ).strip()
-    return Text(markdown, mentions(markdown, me), frozenset(files))
+    return Text(markdown, mentions(markdown, me), tuple(sorted(files)))
 
 
 def _prose(markup: str, files: set[str]) -> str:
