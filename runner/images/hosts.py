@@ -22,13 +22,15 @@ ALERTS_AT_ONCE = 10
 ALERT_TIME = timedelta(days=7)
 REMEMBERED = 200
 _KEY = "refused hosts"
+_SHARED_APIS = ("api.atlassian.com",)
+"""A hosted board answers there too, whatever its own name is."""
 
 
 def for_agents(settings: Settings, image: Built | None) -> HostRule:
     learned = image.hosts if image and settings.container.learn_hosts else ()
     own = (urlsplit(url).hostname for url in (settings.board.url, settings.repo.url) if url)
     never = [name for host in own if host for name in (host, f"api.{host}")]
-    return HostRule(settings.container.allow_hosts, learned, never=never)
+    return HostRule(settings.container.allow_hosts, learned, never=(*never, *_SHARED_APIS))
 
 
 def for_setup(settings: Settings) -> HostRule:

@@ -131,6 +131,7 @@ def test_setup_reaches_any_public_host_but_the_forge_and_the_board():
 
     allowed = [n for n in ("board", "forge", "packages") if rule.allows(Host(f"{n}.test", 443))]
     assert allowed == ["packages"]
+    assert not rule.allows(Host("api.atlassian.com", 443))
 
 
 @pytest.mark.parametrize(
