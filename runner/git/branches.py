@@ -104,9 +104,8 @@ async def _cleared(
     mirror: Mirror, kept: Kept, base: str, secrets: Mapping[str, str], fork: Fork | None = None
 ) -> Failed | None:
     """Upload what the commits point to, unless they must not leave the host."""
-    return await _flaw(mirror, kept, secrets) or await lfs.publish(
-        mirror, kept.commit, base, secrets, fork
-    )
+    flaw = await _flaw(mirror, kept, secrets)
+    return flaw or await lfs.publish(mirror, kept, base, secrets, fork)
 
 
 async def _flaw(mirror: Mirror, kept: Kept, secrets: Mapping[str, str]) -> Failed | None:

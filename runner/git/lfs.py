@@ -17,7 +17,7 @@ from typing import IO
 from boards.protocols import Remote
 from policies.errors import Refused, Unavailable
 from policies.pulls import Fork
-from policies.sessions import Cause, Failed
+from policies.sessions import Cause, Failed, Kept
 from runner.git.lfs_server import Server
 from runner.git.mirror import Mirror
 from runner.git.remotes import locate
@@ -25,6 +25,10 @@ from runner.git.submodules import Part
 
 FETCH_LIMIT = 4 * 2**30
 """For each repository of a checkout. The smallest objects go first."""
+_LOST = (
+    "The commits hold LFS pointers whose content is missing. Add the files themselves, or take "
+    "these pointers out of every commit: {}."
+)
 _POINTER = re.compile(
     rb" blob \d+\nversion https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize ([1-9]\d{0,17})\n"
 )
@@ -100,14 +104,17 @@ def take(mirror: Mirror, archive: IO[bytes], ids: Iterable[str]) -> None:
 
 
 async def publish(
-    mirror: Mirror, commit: str, base: str, secrets: Mapping[str, str], fork: Fork | None = None
+    mirror: Mirror, kept: Kept, base: str, secrets: Mapping[str, str], fork: Fork | None = None
 ) -> Failed | None:
     """Upload what the unpushed commits point to, or say why it must not leave the host."""
-    if not (mirror.folder / "lfs").exists():
-        return None
-    new = await pointers(mirror, commit, "--not", "--remotes")
+    new = await pointers(mirror, kept.commit, "--not", "--remotes")
     # Given a mere id, a forge may link in an object from any repository that the bot can read.
     held = {id: _path(mirror, id) for id in new if _path(mirror, id).exists()}
+    if (lost := new.keys() - held) and await is_used(mirror, kept.commit):
+        # People answer for the pointers that they pushed, and a rebase or a revert repeats those.
+        lost -= (await pointers(mirror, kept.root, "--remotes")).keys()
+        if lost:
+            return Failed(Cause.UNUSABLE_WORK, _LOST.format(", ".join(sorted(lost)[:10])))
     if found := await asyncio.to_thread(_secrets_in, held.values(), secrets):
         return Failed(Cause.SECRET, ", ".join(found))
     if held:
