@@ -199,6 +199,10 @@ class MovedByBot(Value, _OnPerson):
     who: str
 
 
+class ChangedSinceMove(Value, _OnPerson):
+    author: str
+
+
 class AwaitsAnswer(Value, _OnPerson):
     pass
 
@@ -276,6 +280,7 @@ Blocker = (
     | CardClosed
     | CardElsewhere
     | MovedByBot
+    | ChangedSinceMove
     | AwaitsAnswer
     | WaitsForCard
     | BuiltOn

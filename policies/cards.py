@@ -50,6 +50,10 @@ class Card(Value):
     reopenings: int = 0
     dependencies: tuple[Dependency, ...] = ()
     labels: frozenset[str] = frozenset()
+    changed_since_move: bool = False
+    """The description may not be the one that the mover saw."""
+    stale_mark: bool = False
+    """The board records no moves, and the card still has the mark of one that a person undid."""
 
     @property
     def column(self) -> Column:

@@ -41,6 +41,12 @@ class Move(Value):
     to: Column
 
 
+class Unmark(Value):
+    """Take off a stale mark, which would claim the card again if a person dragged it back."""
+
+    card: str
+
+
 class CloseCard(Value):
     card: str
     reopenings: int
@@ -274,6 +280,7 @@ Write = (
     | Attach
     | CreateCard
     | Move
+    | Unmark
     | CloseCard
     | LogTime
     | Push

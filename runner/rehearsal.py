@@ -100,6 +100,8 @@ class Rehearsal:
                 return f"bring the description of card {card} up to date"
             case w.Move(card, _, to):
                 return f"move card {card} to {self._project.settings.board.columns.names[to]}"
+            case w.Unmark(card):
+                return f"take its label off card {card}"
             case w.CloseCard(card):
                 return f"close card {card}"
             case w.LogTime(card, seconds):

@@ -80,6 +80,9 @@ class BitbucketForge:
     async def labelled(self) -> frozenset[str]:
         return frozenset()
 
+    def pull_url(self, pull: str) -> str:
+        return f"{self.api.address.repo_url}/pull-requests/{pull}"
+
     def compare_url(self, commit: str, branch: str) -> str:
         return f"{self.api.address.repo_url}/branches/compare/{quote(branch)}%0D{commit}#diff"
 

@@ -18,6 +18,7 @@ from policies.errors import Refused, Unavailable
 from policies.writes import CreateCard, Done, LogTime, Move, Stamp
 
 _CLOCK_SLACK = timedelta(minutes=5)
+_WORDING = ("summary", "description", "Attachment")
 _CREATION = "0"
 """The move of a card that has never left its first column."""
 
@@ -55,15 +56,21 @@ class JiraBoard:
         layout, me = await self.issues.layout(), await self.api.user()
         issue, comments = await asyncio.gather(self.issues.read(key), self.issues.comments(key))
         moves = moves_of(issue, layout)
+        mover = issue.login(moves[-1].author if moves else issue.fields.get("creator"))
+        later = issue.history[issue.history.index(moves[-1]) :] if moves else issue.history
         return Card(
             key,
             messages(self.api, key, issue, comments, me)[0],
             open=layout.is_open(issue.fields["status"]),
             move=moves[-1].id if moves else _CREATION,
-            moved_by=issue.login(moves[-1].author if moves else issue.fields.get("creator")),
+            moved_by=mover,
             reopenings=sum(layout.column(move.item["from"]) is Column.DONE for move in moves),
             dependencies=await self._dependencies(issue.fields.get("issuelinks") or [], layout),
             labels=frozenset(issue.fields.get("labels") or ()),
+            changed_since_move=any(
+                change.item["field"] in _WORDING and issue.login(change.author) != mover
+                for change in later
+            ),
         )
 
     async def create(self, title: str, text: str) -> Done:
@@ -88,6 +95,9 @@ class JiraBoard:
 
     async def move(self, key: str, to: Column) -> None:
         await self.mover.move(key, to)
+
+    async def unmark(self, key: str) -> None:
+        """Jira records every move, so the bot marks none."""
 
     async def close(self, key: str) -> None:
         await self.mover.move(key, Column.DONE)
