@@ -7,7 +7,10 @@ from markdown_it import MarkdownIt
 
 from policies.threads import Message
 
-_COMMAND = re.compile(r"\s*@\S+[\s,:]+(?:please\s+)?(\w+)(?:\s+(?:this|it|please))*[\s.!]*", re.I)
+_COMMAND = re.compile(
+    r"\s*@\S{1,200}[\s,:]++(?:please\s+)?(\w++)(?:\s+(?:this|it|please))*+[\s.!]*", re.IGNORECASE
+)
+_SHOWING = re.compile(r"<(/?)(?:code|pre|blockquote)[\s>]", re.IGNORECASE)
 
 
 class Command(StrEnum):
@@ -29,10 +32,13 @@ def mentions(text: str, login: str) -> bool:
     pattern = re.compile(rf"(?<![\w/@.-])@{re.escape(login)}(?![\w/-]|\.\w)", re.IGNORECASE)
     if not pattern.search(text):
         return False
-    quoted = 0
+    quoted = tagged = 0
     for token in MarkdownIt().parse(text):
         quoted += token.nesting if token.tag == "blockquote" else 0
-        words = () if quoted else token.children or ()
-        if any(part.type == "text" and pattern.search(part.content) for part in words):
-            return True
+        for part in () if quoted else token.children or (token,):
+            if part.type.startswith("html") and not part.content.startswith("<!--"):
+                for closes in _SHOWING.findall(part.content):
+                    tagged = max(0, tagged - 1) if closes else tagged + 1
+            elif part.type == "text" and not tagged and pattern.search(part.content):
+                return True
     return False
