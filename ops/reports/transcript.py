@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from runner.engines import provider
 from runner.environment import Secrets
 
 MOST_LINES = 12
@@ -68,14 +69,10 @@ class Log:
 
 def steps(line: bytes) -> list[Step]:
     """The agent can write to its log too, so a line may have any shape."""
-    try:
-        event = json.loads(line)
-    except (ValueError, RecursionError):
-        event = None
-    if isinstance(event, dict) and event.keys() & {"type", "method", "id"}:
-        found = [*_claude(event), *_codex(event)]
-    else:
-        found = [Step(Kind.OUTPUT, line.decode(errors="replace"))]
+    event, found = provider.event(line), [Step(Kind.OUTPUT, line.decode(errors="replace"))]
+    if event and event.keys() & {"type", "method", "id"}:
+        with suppress(RecursionError):
+            found = [*_claude(event), *_codex(event)]
     plain = (
         (kind, _ESCAPE.sub("", text).encode(errors="replace").decode()) for kind, text in found
     )
@@ -162,10 +159,8 @@ def _codex_item(item: object) -> Step | None:
 
 
 def _message(text: str) -> Step:
-    with suppress(ValueError, RecursionError):
-        if isinstance(result := json.loads(text), dict):
-            return _result(result)
-    return Step(Kind.SAYS, text)
+    result = provider.event(text.strip().encode(errors="replace"))
+    return Step(Kind.SAYS, text) if result is None else _result(result)
 
 
 def _result(result: dict[str, Any]) -> Step:

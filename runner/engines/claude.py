@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from containers.protocol import HOME
@@ -102,9 +102,9 @@ class Claude(Provider):
 
     def parse(self, line: bytes, progress: Progress, now: datetime) -> None:
         with provider.any_shape():
-            match json.loads(line):
+            match provider.event(line):
                 case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
-                    progress.conversation = conversation
+                    progress.conversation = provider.word(conversation)
                 case {"type": "user", "isReplay": True, "uuid": str(id)}:
                     progress.heard.add(id)
                     progress.ending = None  # A message during the last answer starts a new turn.
@@ -114,7 +114,7 @@ class Claude(Provider):
                     progress.model_replied, progress.trouble = True, ""
                     progress.unbilled[str(message["id"])] = _tokens(message["usage"])
                 case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
-                    progress.holds |= {hold.key: hold for hold in self._limits(info, now)}
+                    progress.hold(self._limits(info, now))
                 case {"type": "result"} as result:
                     progress.ending = _ending(provider.whole(result), progress, now)
                     _bill(result["model_usage_since_last_result"].values(), progress)
@@ -123,11 +123,11 @@ class Claude(Provider):
 
     def _limits(self, info: Json, now: datetime) -> Iterator[Hold]:
         if info.get("status") == "rejected" and "resetsAt" in info:
-            yield Hold(Reason.USAGE_LIMIT, now, datetime.fromtimestamp(info["resetsAt"], UTC))
+            yield Hold(Reason.USAGE_LIMIT, now, provider.reset(info["resetsAt"], now))
         for name, window in info.get("unifiedWindows", {}).items():
             if window.get("utilization", 0) >= self.window_share and "resetsAt" in window:
-                until = datetime.fromtimestamp(window["resetsAt"], UTC)
-                yield Hold(Reason.WINDOW_SHARE, now, until, name, f"{self.window_share:.0%}")
+                until, share = provider.reset(window["resetsAt"], now), f"{self.window_share:.0%}"
+                yield Hold(Reason.WINDOW_SHARE, now, until, provider.word(name), share)
 
 
 def _tokens(usage: Json) -> Tokens:

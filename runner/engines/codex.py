@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -127,9 +127,9 @@ class Codex(Provider):
 
     def parse(self, line: bytes, progress: Progress, now: datetime) -> None:
         with provider.any_shape():
-            match json.loads(line):
+            match provider.event(line):
                 case {"id": "start" | "resume", "result": {"thread": {"id": str(thread)}}}:
-                    progress.conversation = thread
+                    progress.conversation = provider.word(thread)
                 case {"id": "resume", "error": _}:
                     progress.forget, progress.ending = True, Interrupted()
                 case {"id": _, "error": {"message": str(said)}} if not progress.heard:
@@ -156,13 +156,14 @@ class Codex(Provider):
                 progress.unbilled.setdefault(str(usage["total"]["totalTokens"]), call)
                 progress.model_replied, progress.trouble = True, ""
             case "account/rateLimits/updated", {"rateLimits": dict(limits)}:
-                progress.holds |= {hold.key: hold for hold in self._limits(limits, now)}
+                progress.hold(self._limits(limits, now))
             case "error", {"willRetry": True, "error": dict(error)}:
                 # It sits out any Retry-After, however long, and says nothing more.
                 ending = _failure(provider.whole(error), progress, now)
                 progress.stalled = ending if isinstance(ending, Limited) else None
             case "turn/completed", {"turn": {"status": "completed"}}:
-                progress.ending = provider.finished(_json(progress.said), progress, progress.said)
+                output = provider.whole(provider.event(progress.said.strip().encode()))
+                progress.ending = provider.finished(output, progress, progress.said)
             case "turn/completed", {"turn": dict(turn)}:
                 error = turn.get("error") or {"message": "The turn was interrupted."}
                 progress.ending = _failure(provider.whole(error), progress, now)
@@ -172,7 +173,7 @@ class Codex(Provider):
     def _limits(self, limits: Json, now: datetime) -> Iterator[Hold]:
         for name in ("primary", "secondary"):  # The second is the longer, and so has the last word.
             if (window := limits.get(name)) and window["resetsAt"]:
-                until = datetime.fromtimestamp(window["resetsAt"], UTC)
+                until = provider.reset(window["resetsAt"], now)
                 if window["usedPercent"] >= 100:
                     yield Hold(Reason.USAGE_LIMIT, now, until)
                 elif window["usedPercent"] >= self.window_share * 100:
@@ -183,18 +184,22 @@ def _call(id: str, method: str, **params: Any) -> bytes:
     return json.dumps({"id": id, "method": method, "params": params}).encode() + b"\n"
 
 
-def _json(text: str) -> object:
-    try:
-        return provider.whole(json.loads(text))
-    except ValueError:
-        return None
+def _kind(info: object) -> str | int:
+    """A name, or the provider's status."""
+    match list(info.values()) if isinstance(info, dict) else info:
+        case str(name):
+            return name
+        case [{"httpStatusCode": int(status)}]:
+            return status
+        case [dict()]:
+            return "unreachable"
+        case _:
+            return ""
 
 
 def _failure(error: Json, progress: Progress, now: datetime) -> Ending:
-    said, kind = str(error["message"])[: provider.EVIDENCE_LIMIT], error.get("codexErrorInfo", "")
-    if isinstance(kind, dict):
-        (details,) = kind.values()
-        kind = details.get("httpStatusCode") or "unreachable"
+    said = str(error["message"])[: provider.EVIDENCE_LIMIT]
+    kind = _kind(error.get("codexErrorInfo"))
     if kind == "unreachable" or said.startswith("stream disconnected"):
         progress.trouble = said
         return Interrupted()  # The gateway was away.

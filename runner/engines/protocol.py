@@ -1,8 +1,9 @@
 """What the supervisor needs to know about a coding agent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -11,6 +12,8 @@ from policies.holds import Hold
 from policies.result import Result
 from policies.sessions import AnyResult, Ending
 from policies.spending import Price, Tokens
+
+MOST_HOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ class Progress:
     @property
     def tokens(self) -> Tokens:
         return sum(self.unbilled.values(), self.billed)
+
+    def hold(self, holds: Iterable[Hold]) -> None:
+        known = self.holds | {hold.key: hold for hold in holds}
+        self.holds = dict(islice(known.items(), MOST_HOLDS))
 
     def cost_usd(self, price: Price) -> float:
         return self.billed_usd + sum(call.cost(price) for call in self.unbilled.values())

@@ -2,9 +2,11 @@
 
 import importlib.util
 import json
+import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -20,8 +22,10 @@ Json = dict[str, Any]
 
 STAND_IN_KEY = "added-by-the-gateway"
 EVIDENCE_LIMIT = 2000
-BRACKET_LIMIT = 500_000
-"""In one request. Each can become an object in the worker's memory."""
+PART_LIMIT = 1_000_000
+"""Brackets and commas in one piece of JSON. Each can become an object in the worker's memory."""
+LONGEST_WINDOW = timedelta(days=8)
+"""A limit that is said to last longer is tried again then. The agent can forge such a line."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,29 @@ def any_shape() -> suppress:
     return suppress(
         ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, RecursionError
     )
+
+
+def is_intricate(text: bytes) -> bool:
+    return len(text) > PART_LIMIT and sum(map(text.count, (b"{", b"[", b","))) > PART_LIMIT
+
+
+def event(line: bytes) -> Any:
+    """None if the line holds none."""
+    if line.startswith(b"{") and not is_intricate(line):
+        with suppress(ValueError, RecursionError):
+            return json.loads(line)
+    return None
+
+
+def word(name: str) -> str:
+    """For a name that will be stored, or put on a command line."""
+    if not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
+        raise ValueError
+    return name
+
+
+def reset(timestamp: Any, now: datetime) -> datetime:
+    return min(datetime.fromtimestamp(timestamp, UTC), now + LONGEST_WINDOW)
 
 
 def whole(value: Any) -> Any:
@@ -81,8 +108,8 @@ class Guard:
     def __call__(self, method: str, path: str, body: bytes) -> str | None:
         if method != "POST" or path not in self.paths:
             return "The gateway passes only calls to the model."
-        if body.count(b"{") + body.count(b"[") > BRACKET_LIMIT:
-            return "The request is too intricate for the gateway."
+        if is_intricate(body):
+            return f"The request has more than {PART_LIMIT:,} brackets and commas."
         barred = False
 
         def inspect(pairs: list[tuple[str, Any]]) -> Json:
