@@ -1,7 +1,7 @@
 """One HTTP request from a container and its reply, on a connection of their own."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 
 import h11
@@ -33,13 +33,23 @@ class Call:
         while isinstance(part := await self._next(), h11.Data):
             yield bytes(part.data)
 
-    async def relay(self, reply: httpx.Response) -> None:
+    async def relay(
+        self, reply: httpx.Response, overhear: Callable[[bytes], None] | None = None
+    ) -> None:
         """If it breaks off, the connection closes without the end mark of a whole reply."""
         async with aclosing(reply):
-            await self._begin(reply.status_code, passed_on(reply.headers.raw))
-            async for chunk in reply.aiter_raw():
-                await self._send(h11.Data(chunk))
-            await self._send(h11.EndOfMessage())
+            chunks = reply.aiter_raw()
+            try:
+                await self._begin(reply.status_code, passed_on(reply.headers.raw))
+                async for chunk in chunks:
+                    if overhear:
+                        overhear(chunk)
+                    await self._send(h11.Data(chunk))
+                await self._send(h11.EndOfMessage())
+            except OSError:
+                if overhear:  # The cost comes last, and hanging up before it must not hide it.
+                    async for chunk in chunks:
+                        overhear(chunk)
 
     async def refuse(self, status: int, message: str) -> None:
         body = {"type": "error", "error": {"type": "gateway_error", "message": message}}

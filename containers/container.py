@@ -87,6 +87,7 @@ class Container:
         *args: str,
         stdin: IO[bytes] | None = None,
         root: bool = False,
+        what: str = "A command's output",
     ) -> None:
         """Like `run`, for output of any size. Refused as soon as it passes `limit` bytes."""
         given = _chunks(stdin) if stdin else None
@@ -95,7 +96,7 @@ class Container:
             async with asyncio.timeout(COMMAND_SECONDS), aclosing(command) as chunks:
                 async for chunk in chunks:
                     if into.tell() + len(chunk) > limit:
-                        raise Refused(f"It is larger than {limit // 2**20} MiB.")
+                        raise Refused(f"{what} is larger than {limit // 2**20} MiB.")
                     into.write(chunk)
         except TimeoutError:
             raise Refused("A command in the container did not end in time.") from None

@@ -71,13 +71,13 @@ class Gateway:
         async for chunk in call.body():
             received += chunk
             if len(received) > REQUEST_LIMIT:
-                return await call.refuse(413, "The request is too large.")
+                return await call.refuse(413, f"The request is over {REQUEST_LIMIT >> 20} MiB.")
         body, (path, _, query) = bytes(received), request.target.decode().partition("?")
         del received
         if refusal := model.refusal(request.method.decode(), path, body):
             return await call.refuse(400, refusal)
         headers = httpx.Headers(passed_on(list(request.headers), *_NOT_FOR_THE_MODEL))
-        headers.setdefault("accept-encoding", "identity")
+        headers["accept-encoding"] = "identity"  # Else the reply could not be metered.
         headers.update(model.credentials)
         url = httpx.URL(model.upstream.rstrip("/") + f"{path}?{query}".rstrip("?"))
         proxy = self._outside.proxy_for(url.scheme, Host(url.host, url.port or 443))
@@ -87,4 +87,4 @@ class Gateway:
         except httpx.RequestError as error:
             cause = type(error).__name__
             return await call.refuse(502, f"The gateway cannot reach the model: {cause}.")
-        return await call.relay(reply)
+        return await call.relay(reply, model.metering() if model.metering else None)

@@ -1,5 +1,6 @@
 """Taking in what an agent committed. Nothing in it is trusted."""
 
+import tempfile
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import IO
@@ -10,6 +11,7 @@ from policies.sessions import Guarded, Kept
 from runner.git.mirror import Mirror
 
 COMMIT_LIMIT = 1000
+MESSAGE_LIMIT = 100_000
 PATH_LIMIT = 2000
 GUARDED_DIFF_LIMIT = 40_000
 
@@ -30,7 +32,9 @@ async def defused(mirror: Mirror, head: str, start: str) -> str:
         raise Refused(f"There are more than {COMMIT_LIMIT} new commits.")
     rewritten: dict[bytes, bytes] = {}
     for commit in commits:
-        raw = (await mirror.git("cat-file", "commit", commit)).raw
+        raw = await _at_most(
+            MESSAGE_LIMIT, "A commit message", mirror, "cat-file", "commit", commit
+        )
         header, _, message = raw.partition(b"\n\n")
         fields = [line.partition(b" ") for line in header.split(b"\n")]
         lines = [
@@ -62,10 +66,19 @@ async def describe(
     paths = (await mirror.diff(before, commit, "--name-only", "-z")).split("\0")[:-1]
     if not paths and (pushed is None or await mirror.contains(root, floor)):
         return None
-    diff = await mirror.diff(
-        before, commit, "--patch", "--text", "--full-index", paths=guarded_paths
-    )
-    if len(diff) > GUARDED_DIFF_LIMIT:
-        raise Refused("The change to CI definitions or other guarded paths is too long to show.")
+    patch = "diff-tree", "-r", "--patch", "--text", "--full-index", before, commit, "--"
+    what = "The change to CI definitions or other guarded paths"
+    raw = await _at_most(GUARDED_DIFF_LIMIT, what, mirror, *patch, *guarded_paths)
+    diff = raw.decode(errors="replace").rstrip("\n")
     guarded = Guarded(sha256(diff.encode()).hexdigest(), diff) if diff else None
     return Kept(commit, root, tuple(paths[:PATH_LIMIT]), guarded)
+
+
+async def _at_most(limit: int, what: str, mirror: Mirror, *args: str) -> bytes:
+    """Through a file, since a small pack can hold more than would fit in memory."""
+    with tempfile.TemporaryFile(dir=mirror.folder) as output:
+        await mirror.git(*args, stdout=output)
+        output.seek(0)
+        if len(content := output.read(limit + 1)) > limit:
+            raise Refused(f"{what} is longer than {limit:,} bytes.")
+        return content

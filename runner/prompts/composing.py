@@ -145,7 +145,7 @@ class Composer:
                 if attachment.url in extras.notes:
                     continue
                 try:
-                    if len(extras.files) >= ATTACHMENTS:
+                    if len(extras.notes) >= ATTACHMENTS:  # Also those that proved too large.
                         raise Refused(f"Only {ATTACHMENTS} attachments are fetched.")
                     content = await threads.download(attachment, ATTACHMENT_LIMIT)
                 except ServiceError as error:

@@ -10,6 +10,9 @@ from runner.engines.protocol import Engine, Progress
 
 LINE_LIMIT = 32 * 2**20
 OUTPUT_LIMIT = 512 * 2**20
+LINES = 2_000_000
+CALLS = 10_000
+"""Messages and model calls, each of which is remembered."""
 
 
 class Output:
@@ -21,14 +24,15 @@ class Output:
         self.last_seen = clock.now()
 
     async def follow(self, process: Process, copy: Path) -> None:
-        pending = bytearray()
+        pending, count = bytearray(), 0
         try:
             with copy.open("wb", buffering=0) as log:
                 async for chunk in process.read():
                     log.write(chunk)
                     pending += chunk
-                    if len(pending) > LINE_LIMIT or log.tell() > OUTPUT_LIMIT:
-                        raise Refused("The agent's output passed its size limit.")
+                    count += chunk.count(b"\n")
+                    if excess := self._excess(log.tell(), count, len(pending)):
+                        raise Refused(f"The agent's output passed its limit of {excess}.")
                     self.last_seen = clock.now()
                     if b"\n" in chunk:
                         *lines, pending = pending.split(b"\n")
@@ -37,3 +41,14 @@ class Output:
                         self._changed.set()
         finally:
             self._changed.set()
+
+    def _excess(self, size: int, lines: int, last_line: int) -> str | None:
+        if size > OUTPUT_LIMIT:
+            return f"{OUTPUT_LIMIT >> 20} MiB"
+        if last_line > LINE_LIMIT:
+            return f"{LINE_LIMIT >> 20} MiB in one line"
+        if lines > LINES:
+            return f"{LINES:,} lines"
+        if len(self.progress.heard) + len(self.progress.unbilled) > CALLS:
+            return f"{CALLS:,} messages and model calls"
+        return None

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import structlog
+
 from containers.container import Container
 from policies.errors import Refused
 from runner.engines.protocol import Engine, Progress
+
+log = structlog.get_logger()
 
 TRANSCRIPT_LIMIT = 256 * 2**20
 
@@ -37,11 +41,14 @@ class Transcript:
             try:
                 with new.open("wb") as archive:
                     script, paths = 'cd && tar -cf - "$@"', self._engine.transcript_paths
-                    await container.copy(archive, TRANSCRIPT_LIMIT, script, *paths)
+                    await container.copy(archive, TRANSCRIPT_LIMIT, script, *paths, what="It")
                 self._author.write_text(self._engine.name)
                 self._conversation.write_text(progress.conversation, errors="replace")
                 new.replace(self._archive)
-            except Refused:
+            except Refused as error:
+                log.warning(
+                    "the transcript is dropped", workspace=container.name, reason=str(error)
+                )
                 self._archive.unlink(missing_ok=True)
             finally:
                 new.unlink(missing_ok=True)

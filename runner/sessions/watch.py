@@ -18,6 +18,7 @@ from runner.images.keeper import Images
 from runner.project import Project
 from runner.prompts.composing import Composer
 from runner.sessions.budgets import Budgets
+from runner.sessions.meter import Meter
 from runner.sessions.output import Output
 from runner.sessions.transcript import Transcript
 from runner.store.tables import Launch, SessionRow
@@ -55,13 +56,15 @@ class Watch:
         self._changed = asyncio.Event()
         self._sent: set[str] = set()
         self.progress = Progress(result_model(row.spec.brief.task))
+        self.meter = Meter(self.nudge)
         self.first: Prompt | None = None
         """The first prompt, where this worker made it."""
 
     @property
     def cost_usd(self) -> float:
-        prices = self._project.settings.agent.prices
-        return self.progress.cost_usd(price_of(self._row.model, prices))
+        """The engine knows nothing of calls that the agent makes from its own shell."""
+        price = price_of(self._row.model, self._project.settings.agent.prices)
+        return max(self.progress.cost_usd(price), self.meter.tokens.cost(price))
 
     def id(self, key: str) -> str:
         """A message's id, which is the same for every worker."""

@@ -91,9 +91,8 @@ class Workspace:
             raise Refused("The checkout has no usable HEAD.")
         if not await mirror.has(head):
             with tempfile.TemporaryFile(dir=self.folder) as pack:
-                await container.copy(
-                    pack, PACK_LIMIT, _PACK, head, f"^{start.commit}", f"^{start.base}"
-                )
+                new = head, f"^{start.commit}", f"^{start.base}"
+                await container.copy(pack, PACK_LIMIT, _PACK, *new, what="The pack of new commits")
                 pack.seek(0)
                 await intake.unpack(mirror, pack)
             if await mirror.resolve(head) != head:
@@ -111,7 +110,9 @@ class Workspace:
         if ids := await lfs.lacking(self._mirror, commit):
             wanted = io.BytesIO("".join(f"{lfs.place(id)}\n" for id in ids).encode())
             with tempfile.TemporaryFile(dir=self.folder) as archive:
-                await self._container.copy(archive, LFS_LIMIT, _LFS_OBJECTS, stdin=wanted)
+                await self._container.copy(
+                    archive, LFS_LIMIT, _LFS_OBJECTS, stdin=wanted, what="What is new in LFS"
+                )
                 archive.seek(0)
                 await asyncio.to_thread(lfs.take, self._mirror, archive, ids)
 

@@ -1,5 +1,7 @@
+import asyncio
 import json
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -21,11 +23,11 @@ def model():
 
 
 @asynccontextmanager
-async def agent(upstream, folder, monkeypatch):
+async def agent(upstream, folder, monkeypatch, **more):
     deep = folder / ("long" * 40)
     deep.mkdir()
     monkeypatch.chdir(deep)
-    route = Claude(Path(), upstream, "the-real-key").model_route
+    route = replace(Claude(Path(), upstream, "the-real-key").model_route, **more)
     transport = httpx.AsyncHTTPTransport(uds=SOCKET_NAME)
     async with (
         aclosing(Gateway()) as gateway,
@@ -81,3 +83,28 @@ async def test_provider_that_is_down_is_a_bad_gateway(tmp_path, monkeypatch):
 
     assert reply.status_code == 502
     assert "the-real-key" not in reply.text
+
+
+async def test_reply_is_metered_to_its_end_though_the_agent_hangs_up(tmp_path, monkeypatch):
+    hung_up, metered, heard = asyncio.Event(), asyncio.Event(), bytearray()
+
+    async def provider(reader, writer):
+        assert b"accept-encoding: identity" in await reader.readuntil(b"{}")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\nwords")
+        await hung_up.wait()
+        writer.write(bytes(2**20) + b"cost")
+        writer.close()
+
+    def overhear(piece):
+        heard.extend(piece)
+        if heard.endswith(b"cost"):
+            metered.set()
+
+    async with await asyncio.start_server(provider, "127.0.0.1", 0) as server:
+        upstream = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with agent(upstream, tmp_path, monkeypatch, metering=lambda: overhear) as client:
+            async with client.stream("POST", "/v1/messages", content="{}") as reply:
+                assert reply.status_code == 200
+            hung_up.set()
+
+            await asyncio.wait_for(metered.wait(), 30)
