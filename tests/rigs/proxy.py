@@ -37,7 +37,10 @@ def reply(status, body=None, **headers):
 
 
 class Proxy(ThreadingHTTPServer):
-    """`meddle(call)` may return a reply of its own. If it returns None, the call goes through."""
+    """`meddle(call)` may return a reply of its own. If it returns None, the call goes through.
+
+    If it raises a `ConnectionError`, the caller gets no reply at all.
+    """
 
     request_queue_size = 64
 
@@ -64,11 +67,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, http.client.IncompleteRead):
             super().handle()
 
     def relay(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        length = int(self.headers.get("content-length", 0))
+        if len(body := self.rfile.read(length)) < length:
+            raise ConnectionAbortedError  # The caller was killed.
         call = Call(self.command, self.path, dict(self.headers), body, self.server.upstream)
         self.server.calls.append(call)
         status, headers, content = self.server.meddle(call) or call.forward()
