@@ -45,6 +45,7 @@ log = structlog.get_logger()
 GRACE_SECONDS = 3
 GIVE_WAY_SECONDS = 15
 NEXT_STEP_SECONDS = 0.5
+VAIN_MEMORY = timedelta(hours=1)
 TRIES = 4
 _EXPENDABLE = Land | MarkMerged | ClosePull | UpdateBranch | React | Rerun
 """After that many failures these count as refused, so that their job can go on. A merge or an
@@ -131,7 +132,10 @@ class Sender:
             outbox.end(db, row, receipt)
             blockers.declare(db, blockers.OUTBOX + lane, {}, clock.now())
             is_last = lane not in outbox.busy_lanes(db)
-        self._in_vain.pop(lane, None)
+        recent = clock.now() - VAIN_MEMORY
+        self._in_vain = {
+            k: v for k, v in self._in_vain.items() if k != lane and v[1].until > recent
+        }
         if not isinstance(receipt, Success):
             self._in_vain[lane] = write, Retry.after(vain, "", clock.now(), AFTER_OUTAGE)
         if not is_view or isinstance(receipt, Rejected):

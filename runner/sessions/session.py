@@ -68,7 +68,7 @@ class Session:
         def refusal(method: str, path: str, body: bytes) -> str | None:
             return route.refusal(method, path, body) if self._running else "No session is running."
 
-        return replace(route, refusal=refusal)
+        return replace(route, refusal=refusal, metering=self._watch.meter.call)
 
     def update(self, row: SessionRow) -> None:
         """The job has more news for it, or no longer wants it."""

@@ -176,6 +176,7 @@ class Supervisor:
             row.stranded, row.cost_usd = outcome.stranded, outcome.cost_usd
             row.input_tokens, row.output_tokens = tokens.input, tokens.output
             row.cached_tokens = tokens.cached
+            sessions.slim(row)
             inbox.post(db, row.job, outcome.event)
         self._crew.budgets.settle(row)
         cause = {"cause": ending.cause.value} if isinstance(ending, Failed) else {}
