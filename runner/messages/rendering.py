@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template, pass_context
+from jinja2.runtime import Context
 
 from policies import defuse
 from policies.holds import Hold
@@ -29,6 +30,19 @@ def say(value: Value, **context: Any) -> str:
     template = templates()[block]
     text = "".join(template.blocks[block](template.new_context(vars(value) | context)))
     return _Markdown(text.strip())
+
+
+@pass_context
+def _say_within(outer: Context, value: Value, **context: Any) -> str:
+    return say(value, pull_url=outer.get("pull_url"), **context)
+
+
+@pass_context
+def _pulls(context: Context, text: str) -> str:
+    """On a board that is apart from the forge, a bare #3 would lead to a card."""
+    if not (url := context.get("pull_url")):
+        return text
+    return _Markdown(re.sub(r"#(\d+)", lambda n: f"[{n[0]}]({_link(url(n[1]))})", _line(text)))
 
 
 def _line(value: object) -> str:
@@ -55,7 +69,8 @@ def templates() -> dict[str, Template]:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "say": say,
+        "say": _say_within,
+        "pulls": _pulls,
         "link": _link,
         "advice": _Markdown,  # An adapter's own words.
         "card": lambda key: f"#{key}" if key.isdigit() else key,

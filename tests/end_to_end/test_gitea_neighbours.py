@@ -11,6 +11,7 @@ from ops.demo.gitea import BOT_SCOPES, Gitea
 from policies.errors import SetupError
 from tests.rigs.agent import COMMIT, PULL_REQUEST, QUESTION
 from tests.rigs.commands import cardcrew
+from tests.rigs.deaths import Deaths
 from tests.rigs.forgejo import as_forgejo
 from tests.rigs.proxy import Proxy, reply
 from tests.rigs.story import Story
@@ -98,9 +99,15 @@ def test_board_that_looks_like_forgejos_and_records_no_moves(new_story):
     story.agent.does(QUESTION)
     story.agent.on("Green", COMMIT, PULL_REQUEST)
     card = story.card()
-    story.start()
+    deaths = Deaths(story, "forgejo")
 
     story.reaches(card, "Questions")
     story.ann.comment(card, "Green")
+    pull = story.pull_of(card)
+    story.reaches(card, "Testing")
+    story.until(lambda: "column/Testing" in str(story.ann.call("GET", f"/issues/{card}/labels")))
+    story.ann.drag(card, "Done")
+    story.until(lambda: not story.ann.call("GET", f"/issues/{card}/labels"))
 
-    story.land(card, story.pull_of(card))
+    story.land(card, pull)
+    deaths.check()

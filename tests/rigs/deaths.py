@@ -15,8 +15,9 @@ STORIES = {
     "queue": _OF_THE_QUEUE,
     "adoption": _OF_ADOPTION,
     "chat": _OF_CHAT,
+    "forgejo": {"Unmark"},
     # Whatever is new falls to this story, and fails it until some story reaches it.
-    "cards": KINDS - _OF_THE_QUEUE - _OF_ADOPTION - _OF_CHAT | _SHARED,
+    "cards": KINDS - _OF_THE_QUEUE - _OF_ADOPTION - _OF_CHAT - {"Unmark"} | _SHARED,
 }
 
 
