@@ -38,7 +38,7 @@ def outgoing(text: str, names: Mapping[str, str]) -> str:
         # Bitbucket would show the backslash before these.
         return found["escaped"] if found["escaped"] in ("<", "&", "~", "$") else found[0]
 
-    lines, tokens = text.split("\n"), MarkdownIt().parse(text)
+    lines, tokens = re.split(r"\r\n?|\n", text), MarkdownIt().parse(text)
     code = {n for t in tokens if t.map and t.type in ("fence", "code_block") for n in range(*t.map)}
     lines = [line if n in code else _IN_PROSE.sub(respell, line) for n, line in enumerate(lines)]
     # There, a list or a quote cannot begin on the line after a paragraph.

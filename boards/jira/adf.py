@@ -9,10 +9,13 @@ from markdown_it.tree import SyntaxTreeNode
 
 from boards.http import Json
 from boards.jira.api import account_id
+from policies.defuse import fenced
 
 UNNAMED = ""
 """Stands for a file that a text shows without giving its name."""
 
+_DEEPEST, _MOST_TOKENS = 20, 20_000
+"""A text past these, such as rows of asterisks or a vast empty table, is shown as it is."""
 _MEDIA = ("media", "mediaInline")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _MARKS = {"strong": "strong", "em": "em", "s": "strike"}
@@ -78,7 +81,11 @@ def _simplified(node: Json) -> Iterator[Json]:
 
 def write(markdown: str, people: Mapping[str, Json]) -> Json:
     """The names in `people` become mentions of those accounts."""
-    blocks = list(_Writer(people).blocks(SyntaxTreeNode(_MARKDOWN.parse(markdown))))
+    tokens = _MARKDOWN.parse(markdown)
+    depth = max((part.level for token in tokens for part in token.children or ()), default=0)
+    if depth > _DEEPEST or len(tokens) > _MOST_TOKENS:
+        tokens = _MARKDOWN.parse(fenced(markdown))
+    blocks = list(_Writer(people).blocks(SyntaxTreeNode(tokens)))
     return {"type": "doc", "version": 1, "content": blocks}
 
 

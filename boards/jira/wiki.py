@@ -32,19 +32,25 @@ _LANGUAGES = frozenset(
 def read(markup: str, me: str) -> Text:
     """Markup that is not known here stays as it is, which loses nothing."""
     files: set[str] = set()
-    blocks, quoted = [], False
-    parts = _CODE.split(markup.replace("\r\n", "\n"))
+    blocks, spoken, quoted = [], [], False
+    parts = _CODE.split(re.sub(r"\r\n?", "\n", markup))
     for n in range(0, len(parts), 4):
         for count, prose in enumerate(_QUOTE.split(parts[n])):
             quoted ^= count > 0
             blocks.append((quoted, _prose(prose.strip("\n"), files)))
+            if not quoted:  # Without its code, which a stray backtick would turn into prose.
+                spoken.append(_prose(_INLINE.sub(_without_code, prose), files))
         if parts[n + 1 :]:
             language = (parts[n + 2] or "").partition("|")[0].removeprefix("language=")
             blocks.append((quoted, fenced(parts[n + 3].strip("\n"), language)))
     markdown = "\n\n".join(
         re.sub("(?m)^", "> ", text) if quoted else text for quoted, text in blocks if text.strip()
     ).strip()
-    return Text(markdown, mentions(markdown, me), tuple(sorted(files)))
+    return Text(markdown, any(mentions(each, me) for each in spoken), tuple(sorted(files)))
+
+
+def _without_code(found: re.Match[str]) -> str:
+    return "code" if found["code"] else found[0]
 
 
 def _prose(markup: str, files: set[str]) -> str:
