@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from policies.errors import Unavailable
 from policies.retry import AFTER_OUTAGE, Retry
+from runner import troubles
 
 
 def now() -> datetime:
@@ -26,6 +27,6 @@ async def wait(event: asyncio.Event, until: datetime) -> None:
 
 def after_outage(earlier: Retry | None, error: Exception) -> Retry:
     """The next try, and never sooner than the service asked for."""
-    retry = Retry.after(earlier, str(error) or type(error).__name__, now(), AFTER_OUTAGE)
+    retry = Retry.after(earlier, troubles.reason(error), now(), AFTER_OUTAGE)
     asked = timedelta(seconds=error.retry_after if isinstance(error, Unavailable) else 0)
     return retry.but(until=max(retry.until, now() + asked))

@@ -6,14 +6,12 @@ from contextlib import suppress
 from datetime import timedelta
 
 import structlog
-from sqlalchemy.exc import OperationalError
 
-from policies.errors import ServiceError
 from policies.holds import Reason
 from policies.retry import Retry
 from policies.threads import Thread
 from policies.writes import Land
-from runner import clock
+from runner import clock, troubles
 from runner.chat.exchange import Exchange
 from runner.driver import Driver
 from runner.health import draining
@@ -78,12 +76,10 @@ class Worker:
                     await self._tick()
                     times = self._driver.next_wake, self._observer.next_look, self._pulse.due
                 except Exception as error:  # Such as a full disk. Nothing was half done.
-                    unexpected = not isinstance(error, OperationalError | OSError)
-                    if not unexpected:  # A restart would not make room.
+                    if troubles.is_outside(error):  # A restart would not make room.
                         self._pulse.beat(clock.now())
                     if retry is None:
-                        cause = error.orig if isinstance(error, OperationalError) else error
-                        log.error("cannot go on for now", reason=str(cause), exc_info=unexpected)
+                        troubles.warn("cannot go on for now", error)
                     retry, self._news = clock.after_outage(retry, error), True
                     self._watch.suspect()
                     await clock.sleep(retry.until)
@@ -122,8 +118,7 @@ class Worker:
                 try:
                     await self._supervisor.sweep()
                 except Exception as error:
-                    unexpected = not isinstance(error, ServiceError)
-                    log.warning("cannot sweep", reason=str(error), exc_info=unexpected)
+                    troubles.warn("cannot sweep", error)
 
     def _heard(self) -> bool:
         unheard = self._driver.hear_chats()

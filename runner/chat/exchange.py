@@ -20,7 +20,7 @@ from policies.chat.talk import ChatReply, Heard, Tap, chat_job
 from policies.errors import ServiceError
 from policies.holds import Hold, Reason
 from policies.retry import AFTER_OUTAGE, Retry
-from runner import clock
+from runner import clock, troubles
 from runner.chat import routes
 from runner.project import Project
 from runner.store.tables import InboxRow
@@ -57,10 +57,8 @@ class Exchange:
             except Exception as error:
                 if retry and clock.now() - retry.until > SOUND_AFTER:
                     retry = None
-                if retry is None or retry.reason != str(error):
-                    unexpected = not isinstance(error, ServiceError)
-                    name = self._chat.name
-                    log.warning("cannot listen", chat=name, reason=str(error), exc_info=unexpected)
+                if retry is None or retry.reason != troubles.reason(error):
+                    troubles.warn("cannot listen", error, chat=self._chat.name)
                 retry = clock.after_outage(retry, error)
                 await clock.sleep(retry.until)
 

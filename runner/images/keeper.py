@@ -14,7 +14,7 @@ from containers.protocol import Ability
 from policies.errors import Refused, ServiceError
 from policies.holds import Hold, Reason
 from policies.pulls import Base
-from runner import clock
+from runner import clock, troubles
 from runner.git import lfs
 from runner.git.submodules import Part
 from runner.images import hosts, record, visits
@@ -104,8 +104,7 @@ class Images:
             self._refusals.settle(self.hosts)
             await self._tidy(commit)
         except Exception as error:  # Sessions meet the same outage, and report it.
-            unexpected = not isinstance(error, ServiceError | OSError)
-            log.warning("cannot look after the image", reason=str(error), exc_info=unexpected)
+            troubles.warn("cannot look after the image", error)
             self._look_again(SOON)
         finally:
             self._task = None
