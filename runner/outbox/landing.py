@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 
 from policies import writes as w
-from policies.errors import Refused
 from policies.pulls import PullState
 from policies.sessions import Failed
 from policies.writes import Done, Landed, Mismatch, Obsolete, Receipt, Stamp
@@ -52,12 +51,7 @@ class Lander:
         if not await self._may_land(land):
             return Obsolete()
         (member,) = land.members
-        try:
-            await self._forge.merge(member.pull, member.head, land.method)
-        except Refused:
-            if landed := await self._merged(land):  # An error can follow a merge that took place.
-                return landed
-            raise
+        await self._forge.merge(member.pull, member.head, land.method)
         return await self._merged(land) or w.Rejected("The forge does not show it as merged.")
 
     async def _merged(self, land: w.Land) -> Receipt | None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 import structlog
 
 from policies.blockers import Unreachable
-from policies.errors import Missing, Refused, ServiceError
+from policies.errors import Missing, Refused
 from policies.holds import Hold, Reason
 from policies.jobs.work import Work
 from policies.retry import AFTER_OUTAGE, Retry
@@ -34,7 +34,7 @@ from policies.writes import (
     View,
     Write,
 )
-from runner import clock
+from runner import clock, troubles
 from runner.outbox.actions import Actions
 from runner.project import Project
 from runner.store import blockers, outbox
@@ -89,10 +89,7 @@ class Sender:
                     retry = None
                 except Exception as error:  # Outages, and faults here such as a full disk.
                     if retry is None:
-                        unexpected = not isinstance(error, ServiceError)
-                        log.warning(
-                            "cannot write", lane=lane, reason=str(error), exc_info=unexpected
-                        )
+                        troubles.warn("cannot write", error, lane=lane)
                     retry = clock.after_outage(retry, error)
                     await clock.sleep(retry.until)
         finally:
@@ -158,7 +155,7 @@ class Sender:
             found = await self._actions.find(row.write, stamp) if again else None
             if not found and retry and retry.count >= TRIES and isinstance(row.write, _EXPENDABLE):
                 return Rejected(self._project.secrets.redact(retry.reason))
-            return found or await self._actions.send(row.write, stamp)
+            return found or await self._send(row.write, stamp)
         except Missing as error:
             for threads in {self._project.board.threads, self._project.forge.threads}:
                 await threads.access()  # Lost access looks the same, and passes.
@@ -168,6 +165,16 @@ class Sender:
             if loss := _loss(row.write, reason):
                 self._project.holds.place(loss)
             return Rejected(reason)
+
+    async def _send(self, write: Write, stamp: Stamp) -> Receipt:
+        """A refusal can follow a write that took effect: git, for one, repeats a request whose
+        reply is lost, and reports only the second answer."""
+        try:
+            return await self._actions.send(write, stamp)
+        except Refused:
+            if found := await self._actions.find(write, stamp):
+                return found
+            raise
 
 
 def _loss(write: Write, reason: str) -> Hold | None:

@@ -2,20 +2,22 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
+from typing import TypeVar
 
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
 from containers.gateway import Gateway
 from policies.engines import choose
-from policies.errors import Refused, ServiceError
+from policies.errors import Refused
 from policies.holds import Hold, Reason, Scope
 from policies.retry import Retry
 from policies.sessions import Failed, Limited, RunCommand
-from runner import clock
+from runner import clock, troubles
 from runner.engines.protocol import Engine
 from runner.engines.shell import Shell
 from runner.images.keeper import Images
@@ -29,6 +31,7 @@ from runner.sessions.watch import Crew
 from runner.store import inbox, sessions
 from runner.store.tables import SessionRow
 
+T = TypeVar("T")
 log = structlog.get_logger()
 
 FORGOTTEN = timedelta(days=3)
@@ -132,29 +135,15 @@ class Supervisor:
         await self._gateway.aclose()
 
     async def _attend(self, session: Session) -> None:
-        retry: Retry | None = None
-        while True:
-            try:
-                outcome = await self._run(session)
-                self._record(session.row, outcome)
-                break
-            except Exception as error:  # The engine, the forge or the disk: no fault of the card's.
-                if retry is None:
-                    unexpected = not isinstance(error, ServiceError | OSError)
-                    log.warning(
-                        "cannot run", session=session.row.id, reason=str(error), exc_info=unexpected
-                    )
-                retry = clock.after_outage(retry, error)
-                self._report(retry)
-                await clock.sleep(retry.until)
+        row = session.row
         try:
+            outcome = await _until_done(partial(self._run, session), "run", row, self._report)
+            await _until_done(partial(self._record, row, outcome), "record", row)
             if not outcome.stranded:
-                await self._remove(session.row.workspace)
-        except (ServiceError, OSError) as error:
-            log.warning("a container is left for the next start", reason=str(error))
+                await _until_done(partial(self._remove, row.workspace), "remove", row)
         finally:
-            del self._attended[session.row.workspace]
-            self._acted(session.row.job)
+            del self._attended[row.workspace]
+        self._acted(row.job)
 
     async def _run(self, session: Session) -> Outcome:
         folder = self._project.folders.gateway(session.row.workspace)
@@ -166,7 +155,7 @@ class Supervisor:
         with suppress(SQLAlchemyError):  # The full disk may be the very trouble.
             self._project.holds.place(Hold(Reason.CANNOT_RUN, clock.now(), detail=reason))
 
-    def _record(self, row: SessionRow, outcome: Outcome) -> None:
+    async def _record(self, row: SessionRow, outcome: Outcome) -> None:
         ending, tokens = outcome.event.ending, outcome.tokens
         if isinstance(ending, Limited):
             self._project.holds.place(ending.hold)
@@ -186,3 +175,22 @@ class Supervisor:
     async def _remove(self, workspace: str) -> None:
         await self._project.containers.remove(workspace)
         shutil.rmtree(self._project.folders.gateway(workspace), ignore_errors=True)
+
+
+async def _until_done(
+    step: Callable[[], Awaitable[T]],
+    verb: str,
+    row: SessionRow,
+    report: Callable[[Retry], None] = lambda retry: None,
+) -> T:
+    """It is the engine, the forge or the disk that fails here: no fault of the card's."""
+    retry: Retry | None = None
+    while True:
+        try:
+            return await step()
+        except Exception as error:
+            if retry is None:
+                troubles.warn(f"cannot {verb}", error, session=row.id)
+            retry = clock.after_outage(retry, error)
+            report(retry)
+            await clock.sleep(retry.until)
