@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from policies.cards import Card, Column
-from policies.jobs.work import Work
+from policies.jobs.work import Leaving, Work
 from policies.mentions import Command, command
 from policies.threads import Form, Message, Thread
 from policies.trust import Trust
@@ -66,7 +66,8 @@ def recipients(
     if order and (owner is None or owner.name == adoption_job(owner.home.id)):
         yield owner.name if owner else adoption_job(message.thread.id), True
         return
-    if owner and attends(owner, card):
+    own_pull = message.thread.kind == "pull" and has_own_session(card, audience.trust)
+    if owner and (own_pull or attends(owner, card)):
         if is_new or not was_answered:
             yield owner.name, summons
         return
@@ -92,4 +93,6 @@ def attends(owner: Work, card: Card | None) -> bool:
     if card is None or not card.open:
         return False
     asking = card.column is Column.QUESTIONS and owner.question is not None
-    return asking or (card.column is Column.TESTING and owner.engaged)
+    # People reply as soon as they read the outcome, which may be long before the card has moved.
+    arriving = isinstance(owner.phase, Leaving)
+    return asking or ((card.column is Column.TESTING or arriving) and owner.engaged)
