@@ -31,10 +31,14 @@ def busy_lanes(db: Session) -> set[str]:
     return set(db.exec(select(OutboxRow.lane).where(_UNENDED)))
 
 
+def first(db: Session, lane: str) -> OutboxRow | None:
+    query = select(OutboxRow).where(_UNENDED, OutboxRow.lane == lane).order_by(col(OutboxRow.id))
+    return db.exec(query.limit(1)).first()
+
+
 def take_next(db: Session, lane: str, now: datetime) -> tuple[OutboxRow, bool] | None:
     """Mark the lane's first write as sent. Also tells whether it may have been sent before."""
-    query = select(OutboxRow).where(_UNENDED, OutboxRow.lane == lane).order_by(col(OutboxRow.id))
-    if (row := db.exec(query.limit(1)).first()) is None:
+    if (row := first(db, lane)) is None:
         return None
     again = row.status == Status.SENT
     row.status, row.sent_at = Status.SENT, row.sent_at if again else now
