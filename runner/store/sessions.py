@@ -7,7 +7,7 @@ from sqlmodel import Session, col, func, select
 
 from policies.result import Result
 from policies.review.results import Findings, Preflight
-from policies.sessions import Brief, Cause, Checkout, Failed, Finished, SessionSpec
+from policies.sessions import AnyResult, Brief, Cause, Checkout, Failed, Finished, SessionSpec
 from runner.store.tables import SessionRow, Start
 
 
@@ -28,13 +28,18 @@ def slim(row: SessionRow) -> None:
         checkout=Checkout(spec.checkout.branch), brief=Brief(spec.brief.task, (), None)
     )
     row.launch = row.launch and row.launch.but(briefed=frozenset())
-    match row.ending:
-        case Finished(Result(outcome=outcome)):
-            row.ending = Finished(Result(outcome=outcome, title="", message=""))
-        case Finished(Preflight(matches_description=matches)):
-            row.ending = Finished(Preflight(matches_description=matches))
-        case Finished():
-            row.ending = Finished(Findings(findings=()))
+    if isinstance(row.ending, Finished):
+        row.ending = Finished(_without_text(row.ending.result))
+
+
+def _without_text(result: AnyResult) -> AnyResult:
+    match result:
+        case Result():
+            return Result(outcome=result.outcome, title="", message="")
+        case Preflight():
+            return Preflight(matches_description=result.matches_description)
+        case Findings():
+            return Findings(findings=())
 
 
 def unended(db: Session) -> list[SessionRow]:
