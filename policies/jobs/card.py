@@ -31,7 +31,7 @@ from policies.routing import attends, has_own_session
 from policies.sessions import Assume, Build, Respond, ReviewChange, Task
 from policies.threads import Thread
 from policies.timelog import seconds_worked
-from policies.writes import CloseCard, LogTime, Move, Replay, Sticky
+from policies.writes import CloseCard, LogTime, Move, Replay, Sticky, Unmark
 
 
 class CardFacts(Situation):
@@ -54,6 +54,7 @@ def step(work: Work, facts: CardFacts, events: Sequence[Event], now: datetime) -
     work, acknowledgements = absorb(work, events, now)
     if facts.card:
         work = _read_description(work, facts.card, facts)
+        acknowledgements += (Unmark(facts.card.key),) if facts.card.stale_mark else ()
     labels = facts.card.labels if facts.card else frozenset()
     return rounds.with_session(_explained(_decide(work, facts, now)), acknowledgements, labels)
 
@@ -113,7 +114,9 @@ def _read_description(work: Work, card: Card, facts: CardFacts) -> Work:
     """A stranger's text counts only as it stood when someone moved the card to Ai."""
     text, known = card.description, work.description
     scheduled = card.column is Column.AI and facts.trust.may_schedule(card.moved_by)
-    handed_over = scheduled and card.move != work.handed_over
+    trusted = facts.trust.obeys(text.author) or (known and known.content == text.content)
+    as_seen = trusted or not card.changed_since_move
+    handed_over = scheduled and as_seen and card.move != work.handed_over
     if handed_over:
         work = work.but(handed_over=card.move)
     if not (handed_over or facts.trust.obeys(text.author)):
@@ -166,6 +169,8 @@ def _wanted(work: Work, card: Card, facts: CardFacts, now: datetime) -> Decision
     match card.column:
         case Column.AI if not facts.trust.may_schedule(card.moved_by):
             return work.wait(b.MovedByBot(card.moved_by))
+        case Column.AI if card.move != work.handed_over:
+            return work.wait(b.ChangedSinceMove(card.description.author))
         case Column.AI:
             return _ask_about_dependencies(work, facts) or _start(work, facts)
         case Column.IN_PROGRESS if card.is_claimed_by(facts.trust.me):
@@ -260,7 +265,8 @@ def _finish(work: Work, facts: CardFacts, pull: PullRequest, now: datetime) -> D
 def _explained(decision: Decision[Work]) -> Decision[Work]:
     """A card that is passed over says why, in one comment that is kept current."""
     work = decision.state
-    shown = b.WaitsForCard | b.UnreadableDependency | b.DependencyCycle | b.MovedByBot
+    unscheduled = b.MovedByBot | b.ChangedSinceMove
+    shown = b.WaitsForCard | b.UnreadableDependency | b.DependencyCycle | unscheduled
     reasons: tuple[b.Blocker, ...] = tuple(
         each for each in decision.blockers.get(work.home, ()) if isinstance(each, shown)
     )
