@@ -34,6 +34,8 @@ class Mirror:
         await check_version(self.folder)
         await self.git("init", "--quiet", "--bare", "--template=")
         await self.git("config", "core.fsync", "committed")  # Kept work must outlast a power cut.
+        # Else trial merges pile up as loose files, which git's gc can neither drop yet nor pack.
+        await self.git("config", "gc.cruftPacks", "true")
         await self.fetch()
 
     async def fetch(self, refspec: str = "+refs/heads/*:refs/remotes/origin/*", *more: str) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from sqlmodel import Session, or_, select
+from sqlmodel import Session, col, or_, select
 
 from policies.chat.state import Conversation
 from policies.jobs.alerts import Alerts
@@ -82,8 +82,9 @@ class Jobs:
         """Wake the jobs whose card or pull request this is."""
         pull = thread.id if thread.kind == "pull" else ""
         concerned = or_(JobRow.subject == str(thread), JobRow.pull == pull)
+        asleep = col(JobRow.asleep).is_not(False)  # With `=`, SQLite would walk all that sleep.
         with self._store.transaction() as db:
-            rows = db.exec(select(JobRow).where(concerned, JobRow.asleep)).all()
+            rows = db.exec(select(JobRow).where(concerned, asleep)).all()
             for row in rows:
                 row.asleep = False
         self.awake |= {row.name: row for row in rows}
@@ -95,11 +96,8 @@ class Jobs:
         state = decision.state
         with self._store.transaction() as db:
             row = db.get_one(JobRow, name)
-            if isinstance(state, Work) and isinstance(row.state, Work):
+            if isinstance(state, Work):
                 row.pull = state.pull
-                if type(state.phase) is not type(row.state.phase):
-                    phase = type(state.phase).__name__.lower()
-                    db.add(HistoryRow(at=now, job=name, what=phase))
             row.state, row.wake = state, decision.wake
             row.asleep = decision.asleep and not decision.awaited
             for each in decision.history:
