@@ -5,18 +5,18 @@ from functools import cached_property
 from typing import Any
 
 from policies import dependencies, gate, routing
-from policies.blockers import AgentAtWork, Blocker, Unreachable
+from policies.blockers import Blocker, Unreachable
 from policies.cards import Column
 from policies.holds import Hold, Reason
 from policies.incidents import by_its_cause, incidents, true_causes
-from policies.jobs import adoption, card, upkeep
 from policies.jobs.card import CardFacts
 from policies.jobs.lanes import OPTIONAL
 from policies.jobs.mention import MentionFacts
 from policies.jobs.stages import AdoptionFacts
 from policies.jobs.work import Leaving, Situation, Work
+from policies.landing.candidates import candidate, unjudged
 from policies.landing.state import Candidate, QueueFacts
-from policies.pulls import URGENT, Member, MergeMethod, PullFacts, PullState
+from policies.pulls import Member, MergeMethod, PullFacts, PullState
 from policies.review.results import Lane
 from policies.threads import Message
 from runner.observe.world import World
@@ -120,7 +120,7 @@ class Facts:
             for row, work in owners
             if (facts := world.pull(work.pull)) and facts.pull.state is not PullState.MERGED
         ]
-        candidates.sort(key=lambda candidate: (len(candidate.id), candidate.id))
+        candidates.sort(key=lambda each: (len(each.id), each.id))
         return QueueFacts(
             self._rules,
             MergeMethod(merge.style) if merge.enabled else None,
@@ -151,24 +151,9 @@ class Facts:
         return gate.Rules(world.base, world.trust, merge.required_checks, merge.approvals or 0)
 
     def _candidate(self, row: JobRow, work: Work, pull: PullFacts, unsettled: bool) -> Candidate:
-        urgent = URGENT in pull.pull.labels or any(
-            each.review.urgent and each.difference is None for each in pull.verdicts
-        )
         if unreadable := self.unreadable(work):
-            return Candidate(pull, unreadable, urgent)
-        candidate = Candidate(pull, urgent=urgent, cut=work.cut)
-        match self.of(row, work, False):
-            case CardFacts() as facts:
-                held = tuple(card.holds_back(work, facts))
-                urgent |= facts.card is not None and URGENT in facts.card.labels
-                candidate = candidate.but(urgent=urgent, after=tuple(card.follows(work, facts)))
-            case AdoptionFacts() as facts:
-                held = tuple(adoption.holds_back(work, facts))
-            case facts:
-                held = tuple(upkeep.holds_back(work, facts))
-        if unsettled and {blocker for blocker, _ in candidate.after}.issuperset(held):
-            held += (AgentAtWork(),)
-        return candidate.but(held=held)
+            return unjudged(pull, *unreadable)
+        return candidate(work, self.of(row, work, False), pull, unsettled)
 
     def _is_closing(self, work: Work | None) -> bool:
         if work is None or work.refusal:

@@ -54,7 +54,6 @@ async def assess(
         paths=frozenset(path for _, _, path in files[:PATH_LIMIT]),
         size=Size(len(files), added, removed),
         updates=frozenset(same),
-        same_as=known if known in same else None,
         behind=behind,
         empty=floor == head,
         conflicts=(await mirror.merge(tip, head)).conflicts if behind else (),

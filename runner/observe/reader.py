@@ -220,7 +220,6 @@ class Reader:
             empty=git.empty,
             conflicts=git.conflicts,
             paths=git.paths,
-            same_as=git.same_as,
             size=git.size,
             updates=git.updates,
             verdicts=git.verdicts,
