@@ -95,6 +95,9 @@ class Board(Protocol):
 
     async def move(self, key: str, to: Column) -> None: ...
 
+    async def unmark(self, key: str) -> None:
+        """Only for a card with a `stale_mark`. Safe to repeat."""
+
     async def close(self, key: str) -> None: ...
 
     async def log_time(self, key: str, seconds: int) -> None: ...
@@ -119,6 +122,8 @@ class Forge(Protocol):
 
     async def labelled(self) -> frozenset[str]:
         """The open pull requests that carry one of the worker's labels."""
+
+    def pull_url(self, pull: str) -> str: ...
 
     def compare_url(self, commit: str, branch: str) -> str:
         """A page that shows what the branch adds to the commit."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from boards.gitea.api import Api, Json, login
+from boards.gitea.labels import ColumnLabels, Moved
 from boards.gitea.projects import Project, open_project
 from boards.gitea.threads import GiteaThreads, find_marked, marked, to_message
 from boards.gitea.web import Web
@@ -16,6 +17,7 @@ from policies.writes import CreateCard, Done, LogTime, Move, Stamp
 
 _CREATED = "card"
 _CLOCK_SLACK = timedelta(minutes=5)
+_ROUNDING = timedelta(seconds=1)
 
 
 class GiteaBoard:
@@ -50,6 +52,8 @@ class GiteaBoard:
             reopenings=sum(event["type"] == "reopen" for event in timeline),
             dependencies=dependencies,
             labels=frozenset(label["name"] for label in issue["labels"]),
+            changed_since_move=bool(moves) and _changed_since(moves[-1], issue, timeline),
+            stale_mark=bool(moves) and moves[-1].stale_mark,
         )
 
     async def create(self, title: str, text: str) -> Done:
@@ -69,6 +73,9 @@ class GiteaBoard:
 
     async def move(self, key: str, to: Column) -> None:
         await (await self._project()).move(await self._api.get(self._issue(key)), to)
+
+    async def unmark(self, key: str) -> None:
+        await ColumnLabels(self._api, self._names).remove(await self._api.get(self._issue(key)))
 
     async def close(self, key: str) -> None:
         await self._api.write("PATCH", self._issue(key), {"state": "closed"})
@@ -127,3 +134,10 @@ class GiteaBoard:
         me = await self._api.me()
         issues = await self._api.all(f"{self._api.repo}/issues", type="issues", created_by=me)
         return find_marked([issue for issue in issues if issue["title"] == title], me, _CREATED)
+
+
+def _changed_since(move: Moved, issue: Json, timeline: list[Json]) -> bool:
+    """The API does not tell when a description was edited, so any later change may be that."""
+    times = (e["created_at"] for e in timeline if e["id"] == move.event and not move.then)
+    updated = datetime.fromisoformat(issue["updated_at"])
+    return any(updated > datetime.fromisoformat(moved) + _ROUNDING for moved in times)

@@ -97,6 +97,9 @@ class GiteaForge:
         ours = (p for p in pulls if any(label["name"] in COLOURS for label in p["labels"]))
         return frozenset(str(pull["number"]) for pull in ours)
 
+    def pull_url(self, pull: str) -> str:
+        return f"{self._api.address.repo_url}/pulls/{pull}"
+
     def compare_url(self, commit: str, branch: str) -> str:
         return f"{self._api.address.repo_url}/compare/{commit}...{quote(branch)}"
 

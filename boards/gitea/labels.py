@@ -22,6 +22,7 @@ class Moved(NamedTuple):
     by: str
     then: str = ""
     """Tells apart the moves since that event which left none of their own."""
+    stale_mark: bool = False
 
     @property
     def id(self) -> str:

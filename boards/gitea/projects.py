@@ -149,10 +149,9 @@ class ForgejoProject(WebProject):
         notes = (each for each in self._labels.events(timeline) if each["body"])  # Not removals.
         moves = [Moved(each["id"], login(each["user"])) for each in notes]
         column, noted = await self._column(issue), self._labels.of(issue)
-        if column is not noted:  # A stale label would claim the card again if it came back.
-            await self._labels.remove(issue)
         if column is not noted or (moves and column is Column.OTHER):
-            moves.append(Moved(moves[-1].event if moves else 0, UNKNOWN_MOVER, column))
+            stale = noted not in (column, Column.OTHER)
+            moves.append(Moved(moves[-1].event if moves else 0, UNKNOWN_MOVER, column, stale))
         return moves
 
     async def move(self, issue: Json, to: Column) -> None:
