@@ -1,5 +1,6 @@
 """A project's columns and cards: through REST where Gitea offers it, else as a browser does."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Protocol
@@ -14,6 +15,7 @@ from policies.cards import Column
 from policies.errors import Denied, Missing, Unavailable
 
 UNKNOWN_MOVER = "someone with write access"
+_CARD_LINK = re.compile(r"/([^/]+/[^/]+)/(issues|pulls)/(\d+)$")
 
 
 class Project(Protocol):
@@ -54,6 +56,23 @@ def titled_columns(page: LexborHTMLParser) -> Iterator[tuple[str, str, LexborNod
     for column in page.css(".project-column[data-id]"):
         if title := column.css_first(".project-column-title-text, .project-column-title-label"):
             yield column.attributes["data-id"] or "", title.text(strip=True), column
+
+
+def _issues(column: LexborNode) -> list[tuple[str, str]]:
+    """A card that is left out would count as taken off the board."""
+    links = column.css(".issue-card a.issue-card-title[href]")
+    found = [m for link in links if (m := _CARD_LINK.search(link.attributes["href"] or ""))]
+    if len(found) != len(column.css(":is(.issue-card, [data-issue])")):
+        raise Unavailable("The board's page has cards that the worker cannot read.")
+    return [(link[1], link[3]) for link in found if link[2] == "issues"]
+
+
+def _whole(text: str) -> LexborHTMLParser:
+    """An error halfway through a page ends it, or puts the error's page inside it."""
+    page = LexborHTMLParser(text)
+    if "</html>" not in text or page.css_first("#project-board footer"):
+        raise Unavailable("The board's page broke off.")
+    return page
 
 
 def _no_board(api: Api) -> Missing:
@@ -97,11 +116,7 @@ class WebProject(_Recorded):
         self._ids = match_columns(self._names, ((id, title) for id, title, _ in found))
         layout: Layout = {}
         for column, id in self._ids.items():
-            links = columns[id].css(".issue-card a.issue-card-title[href]")
-            if len(links) != len(columns[id].css(".issue-card")):
-                raise Unavailable("The board's page has cards that the worker cannot read.")
-            paths = ((link.attributes["href"] or "").split("/")[-4:] for link in links)
-            layout[column] = [(f"{o}/{name}", n) for o, name, kind, n in paths if kind == "issues"]
+            layout[column] = _issues(columns[id])
         return layout
 
     async def _page(self) -> LexborHTMLParser:
@@ -109,7 +124,7 @@ class WebProject(_Recorded):
         own_card = f'a[href*="/{address.repo}/issues/" i]'
         for _ in range(2):  # The first card may arrive between the two pages.
             try:
-                page = LexborHTMLParser((await self._web.page(self._path)).text)
+                page = _whole((await self._web.page(self._path)).text)
             except Missing:
                 raise _no_board(self._api) from None
             if address.board_repo or page.css_first(f".issue-card {own_card}"):
