@@ -94,11 +94,13 @@ class Facts:
         world = self._world
         on = world.card(work.home.id) if work.home.kind == "card" else None
         about = world.pull(work.home.id) if work.home.kind == "pull" else None
+        owner = self._jobs.work(routing.card_job(work.home.id)) if on else None
+        taken = routing.has_own_session(on, world.trust) or (owner and routing.attends(owner, on))
         return MentionFacts(
             **self._situation(work, turn),
             description=self._description(work),
             about=about.pull if about else None,
-            may_write=not routing.has_own_session(on, world.trust),
+            may_write=not taken,
         )
 
     def adoption(self, work: Work, turn: bool = False) -> AdoptionFacts:

@@ -15,7 +15,10 @@ from policies.errors import Refused, Unavailable
 from policies.pulls import Fork
 from runner.git.program import TIMEOUT_SECONDS, check_version, git
 
-_PASSING_TROUBLE = re.compile(r"internal|unpack|no space|failed to|unable to", re.IGNORECASE)
+# A ref that cannot be locked has moved in the last instant, perhaps by this very push.
+_PASSING_TROUBLE = re.compile(
+    r"internal|unpack|no space|failed to|unable to|cannot lock ref", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Mirror:
 
     async def open(self) -> None:
         await check_version(self.folder)
+        for lock in list(self.folder.rglob("*.lock")):  # Of a git that died with the last worker.
+            lock.unlink(missing_ok=True)
         await self.git("init", "--quiet", "--bare", "--template=")
         await self.git("config", "core.fsync", "committed")  # Kept work must outlast a power cut.
         # Else trial merges pile up as loose files, which git's gc can neither drop yet nor pack.

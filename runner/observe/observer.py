@@ -13,7 +13,7 @@ from policies.errors import ServiceError
 from policies.jobs.work import Work
 from policies.pulls import PullState
 from policies.threads import Thread
-from runner import clock
+from runner import clock, troubles
 from runner.observe.reader import Reader
 from runner.observe.schedule import Schedule
 from runner.observe.world import Item, World, state_of
@@ -253,10 +253,7 @@ class Observer:
             await self._in_turn(reading)
         except Exception as error:
             if item not in unreadable:
-                unexpected = not isinstance(error, ServiceError)
-                log.warning(
-                    "cannot read", what=str(item.thread), reason=str(error), exc_info=unexpected
-                )
+                troubles.warn("cannot read", error, what=str(item.thread))
             unreadable[item] = clock.after_outage(unreadable.get(item), error)
             self._stale.add(item)
             return False
