@@ -95,9 +95,12 @@ class Gitea:
             "server.GRACEFUL_HAMMER_TIME": "1s",
             "database.DB_TYPE": "sqlite3",
             "database.SQLITE_JOURNAL_MODE": "WAL",
+            "database.MAX_IDLE_CONNS": "16",
             "database.SQLITE_TIMEOUT": "20000",
             "security.INSTALL_LOCK": "true",
             "security.SECRET_KEY": secrets.token_hex(16),
+            "oauth2.JWT_SIGNING_ALGORITHM": "HS256",  # Making an RSA key takes a second.
+            "indexer.ISSUE_INDEXER_TYPE": "db",
             "service.DISABLE_REGISTRATION": "true",
             "cron.update_checker.ENABLED": "false",
             "log.LEVEL": "Warn",

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -87,12 +88,15 @@ class Desk:
         return int(issue["number"])
 
     def drag(self, card: int, column: str, position: int | None = None) -> None:
-        """To the bottom, or to `position`. A browser sends the whole column, and so does this."""
+        """To the bottom, or to `position`, for which the whole column is sent as by a browser."""
         id, cards = self.columns()[column]
         own = self.call("GET", f"/issues/{card}")["id"]
-        ids = [each for each in cards if each != own]
-        ids.insert(len(ids) if position is None else position, own)
-        body = {"issues": [{"issueID": each, "sorting": n} for n, each in enumerate(ids)]}
+        order = {own: time.time_ns() // 10**6}
+        if position is not None:
+            ids = [each for each in cards if each != own]
+            ids.insert(position, own)
+            order = {each: n for n, each in enumerate(ids)}
+        body = {"issues": [{"issueID": each, "sorting": n} for each, n in order.items()]}
         self.person.browse("POST", f"{self.board}/{id}/move", json=body)
 
     def column_of(self, card: int) -> str | None:
