@@ -13,9 +13,9 @@ from policies.writes import Done, Obsolete, Receipt, Stamp
 from runner import clock, memory
 from runner.chat import speaking
 from runner.git import branches, landing
-from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.world import World
+from runner.outbox import paging
 from runner.outbox.landing import Lander
 from runner.project import Project
 from runner.store import blockers, jobs, seen
@@ -48,7 +48,7 @@ class Actions:
                 return None  # Doing it twice is doing it once.
             case w.CloseCard() | w.Rerun() | w.UpdateBranch() | w.Replay() | w.DeleteBranch():
                 return None  # Once done, its precondition no longer holds.
-            case w.React() | w.Push() | w.Remember() | w.Discard():
+            case w.React() | w.Push() | w.Unmark() | w.Remember() | w.Discard():
                 return None  # Doing it twice is doing it once.
             case w.Sticky() | w.SetLabel() | w.Describe():
                 return None
@@ -79,6 +79,8 @@ class Actions:
                 await board.describe(key, self._text(notice))
             case w.Move():
                 return await self._move(write)
+            case w.Unmark(key):
+                await board.unmark(key)
             case w.CloseCard(key, reopenings):
                 card = await board.card(key)
                 if not card.open or card.reopenings != reopenings:
@@ -137,10 +139,7 @@ class Actions:
             case w.Remember(name, notes):
                 memory.add(project.folders.memory, name, map(project.secrets.redact, notes))
             case w.Notify(notice):
-                urls = project.secrets.values.get(alarm.VARIABLE)
-                if not urls:
-                    return Obsolete()
-                await alarm.send(urls, project.settings.board.url, self._text(notice))
+                return await paging.send(project, notice, self._text(notice))
             case w.ChatPost() | w.ChatAnswer():
                 return await speaking.send(project, write, base)
             case w.Discard(workspace, beside):
@@ -154,7 +153,9 @@ class Actions:
             since = blockers.since(db, about) if about else {}
         if isinstance(notice, Status) and not self._project.settings.board.host_alerts:
             notice = notice.but(blockers=tuple(dict.fromkeys(map(discreet, notice.blockers))))
-        text = say(notice, since=since, base=self._world.base.name, links=self._forge)
+        forge, base = self._forge, self._world.base.name
+        pull_url = forge.pull_url if self._world.trust.board else None
+        text = say(notice, since=since, base=base, links=forge, pull_url=pull_url)
         return self._project.secrets.redact(text)
 
     async def _move(self, move: w.Move) -> Receipt:
