@@ -307,6 +307,12 @@ Write = (
 )
 
 
+def gives_way(write: Write) -> bool:
+    """A batch has a status and a label for each member. They must not slow the batch itself."""
+    is_status = isinstance(write, Sticky) and write.thread.kind == "pull" and write.name == "status"
+    return is_status or isinstance(write, SetLabel)
+
+
 class Stamp(Value):
     """What tells one write from all others, for an adapter that looks for its traces."""
 
