@@ -30,7 +30,8 @@ from tests.benchmarks.month import plan, samples
 from tests.benchmarks.month.errands import People
 from tests.benchmarks.month.places import AtTheClient, OnGitea
 from tests.rigs.commands import COMMAND
-from tests.rigs.story import Story, Town
+from tests.rigs.story import Story
+from tests.rigs.town import Town
 
 POINTS = (0, 10, 25, 50, 75, 100)
 AT_ONCE = 3
@@ -102,7 +103,7 @@ def set_up(stack, folder, scale):
     town, projects = stack.enter_context(Town(folder, tools.install())), []
     for name in plan.MONTH:
         story = stack.enter_context(Story(town, folder / name))
-        place = AtTheClient(story) if name == "client" else OnGitea(story, folder / "gitea")
+        place = AtTheClient(story) if name == "client" else OnGitea(story)
         projects.append(Project(name, story, place, scale))
     (fleet := folder / "fleet").mkdir()
     for project in projects:

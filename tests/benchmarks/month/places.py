@@ -31,11 +31,10 @@ class Place:
 class OnGitea(Place):
     """The worker merges."""
 
-    def __init__(self, story, data):
+    def __init__(self, story):
         super().__init__()
         self._story, self._ann, self._bob = story, story.ann, story.bob
-        self.repository = next(data.glob(f"**/{story.ann.repo}.git"))
-        self._ai, self._order = story.ann.columns()["Ai"][0], itertools.count()
+        self.repository = story.town.repository(story.ann.repo)
         self._labelling = threading.Lock()
         allow_batches(story)
 
@@ -43,12 +42,7 @@ class OnGitea(Place):
         return self._ann.call("POST", "/issues", title=title, body=body)["number"]
 
     def card(self, title, body):
-        """Only this card is named, or the move could take along one that the worker just took."""
-        card = self._ann.add_card(title, body)
-        id = self._ann.call("GET", f"/issues/{card}")["id"]
-        moved = {"issues": [{"issueID": id, "sorting": next(self._order)}]}
-        self._ann.person.browse("POST", f"{self._ann.board}/{self._ai}/move", json=moved)
-        return card
+        return self._ann.add_card(title, body, "Ai")
 
     def say(self, card, text):
         self._ann.comment(card, text)
