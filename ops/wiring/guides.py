@@ -7,13 +7,20 @@ from dataclasses import dataclass
 
 from boards.bitbucket import address as bitbucket
 from boards.bitbucket import guide as bitbucket_guide
-from boards.bitbucket.connect import connect as connect_bitbucket
 from boards.gitea import address as gitea
 from boards.gitea import guide as gitea_guide
 from boards.guide import Account, Guide
 from boards.jira import address as jira
 from boards.jira import guide as jira_guide
-from ops.wiring.services import BoardAddress, RepoAddress, addresses, jira_board, optional, required
+from ops.wiring.services import (
+    BoardAddress,
+    RepoAddress,
+    addresses,
+    bitbucket_forge,
+    jira_board,
+    optional,
+    required,
+)
 from policies.errors import SetupError
 from runner.environment import Environment
 from runner.settings.file import Settings
@@ -95,6 +102,7 @@ def _guide(
     is_forge: bool,
     seek_board: bool,
 ) -> AbstractAsyncContextManager[Guide]:
+    people = settings.people
     match address:
         case gitea.Address():
             return gitea_guide.open_guide(
@@ -107,20 +115,10 @@ def _guide(
                 seek_board,
             )
         case bitbucket.Address():
-            connection = connect_bitbucket(
-                address,
-                required(environment.bitbucket_email, "BITBUCKET_EMAIL"),
-                required(environment.bitbucket_token, "BITBUCKET_TOKEN"),
-                environment.state_dir / "budgets",
-                settings.repo.base,
-                settings.poll.requests_per_hour,
-            )
-            people = settings.people
             listed = people.maintainers | people.members | people.bots
             own = [name for name in listed if not name.startswith(("jira:", "gitea:"))]
-            return bitbucket_guide.open_guide(connection, own)
+            return bitbucket_guide.open_guide(bitbucket_forge(address, settings, environment), own)
         case jira.Address():
-            people = settings.people
             return jira_guide.open_guide(
                 jira_board(address, settings, environment),
                 people.maintainers | people.members if people.listed_only else None,

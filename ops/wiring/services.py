@@ -19,6 +19,7 @@ from runner.environment import Environment
 from runner.settings.file import Settings
 
 if TYPE_CHECKING:
+    from boards.bitbucket.forge import BitbucketForge
     from boards.jira.board import JiraBoard
 
 JIRA_POLL = 5
@@ -66,7 +67,7 @@ async def services(
             case gitea.Address():
                 board, forge = await enter(_gitea(on_forge, settings, environment))
             case bitbucket.Address():
-                forge = await enter(_bitbucket(on_forge, settings, environment))
+                forge = await enter(bitbucket_forge(on_forge, settings, environment))
         match on_board:
             case _ if on_board is on_forge:
                 yield board, forge
@@ -134,9 +135,9 @@ def jira_board(
     )
 
 
-def _bitbucket(
+def bitbucket_forge(
     address: bitbucket.Address, settings: Settings, environment: Environment
-) -> AbstractAsyncContextManager[Forge]:
+) -> AbstractAsyncContextManager["BitbucketForge"]:
     from boards.bitbucket.connect import connect
 
     return connect(
