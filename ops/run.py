@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from ops import logs
+from ops import lean, logs
 from ops.fleet.neighbours import refuse_borrowed
 from ops.wiring.project import open_project
 from runner.environment import Environment
@@ -44,9 +44,10 @@ def serve(
         async with open_project(config, settings, environment) as project:
             worker = await Worker.start(project)
             async with asyncio.TaskGroup() as group:
-                working = group.create_task(worker.run())
+                tasks = group.create_task(worker.run()), group.create_task(lean.keep())
                 await until(project)
-                working.cancel()
+                for task in tasks:
+                    task.cancel()
 
     _until_a_signal(environment, work)
 

@@ -6,6 +6,7 @@ import socket
 import ssl
 import tempfile
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -28,10 +29,13 @@ class Door:
     """Its keys live as long as this process. The next worker hands out new ones."""
 
     def __init__(self) -> None:
-        self.identity = Identity.create(_NAME)
         self._admitted: dict[bytes, tuple[str, Path]] = {}
         self._server: asyncio.Server | None = None
         self._opening = asyncio.Lock()
+
+    @cached_property
+    def identity(self) -> Identity:
+        return Identity.create(_NAME)
 
     async def device(self, wanted: str | None, cluster: str) -> dict[str, str]:
         """Listen, if it does not yet. Returns the LXD device that leads here."""

@@ -28,6 +28,9 @@ def backend_for(
         case "lxd":
             if importlib.util.find_spec("pylxd") is None:
                 raise SetupError("The lxd back end needs pylxd. Install cardcrew's extra `lxd`.")
+            from containers.lxd.sparing import import_pylxd
+
+            import_pylxd()
             from containers.lxd.api import Api
             from containers.lxd.backend import Lxd
 
