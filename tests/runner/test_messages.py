@@ -101,3 +101,20 @@ def test_no_template_counts_on_a_space_at_the_start_of_a_value():
 
     assert templates
     assert not [each.name for each in templates if re.search(r'(\{\{|else) " ', each.read_text())]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        n.ClosedUnmerged("3", on_card=True),
+        n.LeftOver("3", (), ""),
+        n.Waiting((b.BuiltOn("3"),)),
+        n.Alert(Hold(Reason.RED_BASE, NOW, subject="test", detail="#3")),
+        n.Alert(Hold(Reason.UNTESTED_BASE, NOW, subject="commit", detail="3")),
+    ],
+)
+def test_pull_requests_number_is_a_link_on_a_board_that_is_elsewhere(value):
+    elsewhere = say(value, since={}, pull_url=lambda id: f"http://forge/{id}")
+
+    assert elsewhere == say(value, since={}).replace("#3", "[#3](http://forge/3)")
+    assert "[#3]" in elsewhere
