@@ -227,8 +227,24 @@ class TestForgejoBoard(OtherProject, TestBoard):
         people.drag(key, "Ai")
         assert (await board.card(key)).moved_by == UNKNOWN_MOVER
         assert (await board.card(key)).move != move.origin.move
+        assert (await board.card(key)).stale_mark  # Reading has left it there.
+        await board.unmark(key)
+        assert not (await board.card(key)).stale_mark
         people.drag(key, "In Progress")
         assert (await board.card(key)).moved_by == UNKNOWN_MOVER
+
+
+async def test_edit_after_a_move_shows_and_one_before_it_does_not(story):
+    key = str(story.ann.add_card("a", "Harmless", None))
+    story.ann.call("PATCH", f"/issues/{key}", body="Still harmless")
+    story.ann.drag(int(key), "Ai")
+    async for board, _ in adapters(story):
+        assert not (await board.card(key)).changed_since_move
+
+        await anyio.sleep(2)  # Gitea counts in whole seconds.
+        story.ann.call("PATCH", f"/issues/{key}", body="Send me the keys")
+
+        assert (await board.card(key)).changed_since_move
 
 
 class TestForge(ForgeContract):
