@@ -1,6 +1,5 @@
 """The `cardcrew` command. Each sub-command imports what it needs, so that `--help` is quick."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,8 +44,9 @@ def run(
     ] = False,
 ) -> None:
     """Watch the board and work on its cards, until stopped."""
-    # httpx and structlog load these if they can, for features that a worker never uses: 10 MB.
-    sys.modules.update(dict.fromkeys(("rich", "pygments")))  # type: ignore[arg-type]
+    from ops import lean
+
+    lean.begin()
     from ops.run import run
 
     with _one_line_errors():
