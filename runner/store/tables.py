@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Column, Dialect, Text, TypeDecorator, UniqueConstraint
 from sqlmodel import Field, SQLModel
+from typing_extensions import TypedDict
 
 from policies.blockers import Blocker
 from policies.chat.state import Conversation
@@ -24,9 +25,14 @@ from policies.writes import Receipt, Write
 State = Work | Queue | Alerts | Pager | Conversation
 
 
+_keys: dict[Any, str] = {}
+
+
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _adapter() -> TypeAdapter[Any]:
+    """One for all columns, with a key for each kind. They share most classes, so it saves 4 MB."""
+    kinds = {key: kind for kind, key in _keys.items()}
+    return TypeAdapter(TypedDict("Stored", kinds, total=False))  # type: ignore[operator]
 
 
 class Json(TypeDecorator[Any]):
@@ -37,13 +43,17 @@ class Json(TypeDecorator[Any]):
 
     def __init__(self, kind: Any) -> None:
         super().__init__()
-        self.kind = kind
+        self.kind, self._key = kind, _keys.setdefault(kind, str(len(_keys)))
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else _adapter(self.kind).dump_json(value).decode()
+        if value is None:
+            return None
+        return _adapter().dump_json({self._key: value}).decode().partition(":")[2][:-1]
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else _adapter(self.kind).validate_json(value)
+        if value is None:
+            return None
+        return _adapter().validate_json(f'{{"{self._key}":{value}}}')[self._key]
 
 
 def _value(kind: Any, index: bool = False) -> Any:
@@ -52,6 +62,11 @@ def _value(kind: Any, index: bool = False) -> Any:
 
 def _optional(kind: Any, index: bool = False) -> Any:
     return Field(default=None, sa_column=Column(Json(kind), index=index))
+
+
+class _Row(SQLModel):
+    # Rows are never validated whole, and their validators would take 6 MB.
+    model_config = {"defer_build": True}
 
 
 class Kind(StrEnum):
@@ -64,7 +79,7 @@ class Kind(StrEnum):
     CHAT = "chat"
 
 
-class JobRow(SQLModel, table=True):
+class JobRow(_Row, table=True):
     __tablename__ = "job"
 
     name: str = Field(primary_key=True)
@@ -76,7 +91,7 @@ class JobRow(SQLModel, table=True):
     asleep: bool = Field(default=False, index=True)
 
 
-class InboxRow(SQLModel, table=True):
+class InboxRow(_Row, table=True):
     """A message's latest revision has a row without a job, and one for each job that gets it."""
 
     __tablename__ = "inbox"
@@ -98,7 +113,7 @@ class Status(StrEnum):
     ENDED = "ended"
 
 
-class OutboxRow(SQLModel, table=True):
+class OutboxRow(_Row, table=True):
     __tablename__ = "outbox"
 
     id: int | None = Field(default=None, primary_key=True)
@@ -127,7 +142,7 @@ class Launch(Value):
     """The messages in the first prompt."""
 
 
-class SessionRow(SQLModel, table=True):
+class SessionRow(_Row, table=True):
     __tablename__ = "session"
 
     number: int | None = Field(default=None, primary_key=True)
@@ -151,7 +166,7 @@ class SessionRow(SQLModel, table=True):
     """Set if its work could not be taken out, so that the container must stay."""
 
 
-class ApprovalRow(SQLModel, table=True):
+class ApprovalRow(_Row, table=True):
     """A verdict as it was first seen. Forges later clear its flag, or move its commit."""
 
     __tablename__ = "approval"
@@ -170,7 +185,7 @@ class ApprovalRow(SQLModel, table=True):
     at: datetime = _value(datetime)
 
 
-class HoldRow(SQLModel, table=True):
+class HoldRow(_Row, table=True):
     __tablename__ = "hold"
 
     account: str = Field(primary_key=True)
@@ -178,7 +193,7 @@ class HoldRow(SQLModel, table=True):
     hold: Hold = _value(Hold)
 
 
-class BlockerRow(SQLModel, table=True):
+class BlockerRow(_Row, table=True):
     __tablename__ = "blocker"
 
     id: int | None = Field(default=None, primary_key=True)
@@ -188,14 +203,14 @@ class BlockerRow(SQLModel, table=True):
     since: datetime = _value(datetime)
 
 
-class SeenRow(SQLModel, table=True):
+class SeenRow(_Row, table=True):
     __tablename__ = "seen"
 
     key: str = Field(primary_key=True)
     value: str
 
 
-class HistoryRow(SQLModel, table=True):
+class HistoryRow(_Row, table=True):
     __tablename__ = "history"
 
     id: int | None = Field(default=None, primary_key=True)
