@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import platformdirs
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from runner.settings.section import Url
@@ -26,31 +26,45 @@ def _token(secret: SecretStr) -> SecretStr:
     return SecretStr(token)
 
 
+def _endpoint(url: str) -> str:
+    if "?" in url or "#" in url:
+        raise ValueError("must end before its ? or #, since paths are added to it")
+    return url.rstrip("/")
+
+
+def _folder(path: str) -> str:
+    """Else each command would look below the folder that it was started in."""
+    if not path.startswith(("/", "~/")):
+        raise ValueError("must start with / or ~/; in an env file, write ${HOME} with its braces")
+    return path
+
+
+Endpoint = Annotated[Url, AfterValidator(_endpoint)]
 Password = Annotated[SecretStr, AfterValidator(_filled)]
 Token = Annotated[Password, AfterValidator(_token)]
 
 
 class Environment(BaseSettings):
-    model_config = SettingsConfigDict(extra="ignore", env_file_encoding="utf-8-sig", frozen=True)
+    model_config = SettingsConfigDict(extra="ignore", frozen=True)
 
     gitea_token: Token | None = None
     gitea_password: Password | None = None
     gitea_totp_secret: Password | None = None
     anthropic_api_key: Token | None = None
     claude_code_oauth_token: Token | None = None
-    anthropic_base_url: Url = "https://api.anthropic.com"
+    anthropic_base_url: Endpoint = "https://api.anthropic.com"
     openai_api_key: Token | None = None
-    openai_base_url: Url = "https://api.openai.com/v1"
+    openai_base_url: Endpoint = "https://api.openai.com/v1"
     jira_email: str | None = None
     jira_token: Token | None = None
-    jira_gateway_url: Url = "https://api.atlassian.com"
+    jira_gateway_url: Endpoint = "https://api.atlassian.com"
     bitbucket_email: str | None = None
     bitbucket_token: Token | None = None
     telegram_bot_token: Token | None = None
-    telegram_api_url: Url = "https://api.telegram.org"
+    telegram_api_url: Endpoint = "https://api.telegram.org"
     slack_bot_token: Token | None = None
     slack_app_token: Token | None = None
-    slack_api_url: Url = "https://slack.com/api"
+    slack_api_url: Endpoint = "https://slack.com/api"
     apprise_urls: Password | None = None
     lxd_dir: str | None = None
     lxd_url: str | None = None
@@ -60,7 +74,7 @@ class Environment(BaseSettings):
     lxd_gateway: str | None = None
     docker_host: str | None = None
     cardcrew_web_token: Token | None = None
-    cardcrew_state_dir: Annotated[str, Field(min_length=1)] | None = None
+    cardcrew_state_dir: Annotated[str, AfterValidator(_folder)] | None = None
     setup_secrets: Annotated[dict[str, SecretStr], NoDecode] = {}
     """The variables that `container.secrets` names."""
 

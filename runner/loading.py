@@ -3,12 +3,15 @@
 import difflib
 import io
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -16,6 +19,8 @@ from policies.errors import SetupError
 from runner.environment import Environment
 from runner.images.secrets import named_secrets
 from runner.settings.file import Settings
+
+_VARIABLE = re.compile(rf"\b({'|'.join(Environment.model_fields).upper()})\b")
 
 
 def read_text(path: Path, fix: str) -> str:
@@ -36,7 +41,16 @@ def parse_settings(text: str, path: Path) -> Settings:
     try:
         return validate_settings(tomllib.loads(text), str(path))
     except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}. Mend that line.") from error
+        raise SetupError(f"{path} is not valid TOML: {error}. {_mend(text, error)}") from error
+
+
+def _mend(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """What comes with text that was copied from a web page can hardly be seen."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    if odd := re.search("[\xa0\u200b\u2018\u2019\u201c\u201d]", line):
+        return f"That line holds a {unicodedata.name(odd[0]).lower()}; type it anew."
+    return "Mend that line."
 
 
 def validate_settings(sections: dict[str, Any], source: str) -> Settings:
@@ -54,8 +68,14 @@ def env_file(settings_path: Path) -> Path:
 
 
 def read_variables(file: Path) -> dict[str, str]:
-    """Empty if there is no such file."""
-    text = read_text(file, "Let the worker's user read it.") if file.exists() else ""
+    """Empty if there is no such file. A folder named `.env` is someone's Python environment."""
+    there = file.exists() and not file.is_dir()
+    text = read_text(file, "Let the worker's user read it.") if there else ""
+    for entry in parse_stream(io.StringIO(text)):
+        # The file may also be an application's, whose lines are none of our business.
+        unread = entry.error or (entry.key and entry.value is None)
+        if unread and (ours := _VARIABLE.search(entry.original.string)):
+            raise SetupError(f"{file}: cannot read {ours[0]}. Write {ours[0]}='value' on one line.")
     found = dotenv_values(stream=io.StringIO(text))
     return {name: value for name, value in found.items() if value is not None}
 
@@ -68,7 +88,8 @@ def load_environment(settings_path: Path, named: Iterable[str] = ()) -> Environm
 
 def environment_from(variables: Mapping[str, str], named: Iterable[str], file: Path) -> Environment:
     """`file` is where a missing one should go."""
-    given: dict[str, Any] = {name.lower(): value for name, value in variables.items()}
+    # A shell that sources a file with CRLF leaves the CR in each value.
+    given: dict[str, Any] = {name.lower(): value.rstrip("\r") for name, value in variables.items()}
     try:
         environment = Environment(**{k: given[k] for k in given.keys() & Environment.model_fields})
     except ValidationError as error:

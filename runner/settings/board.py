@@ -33,14 +33,15 @@ class Board(Section):
     )
     filter: Name | None = Field(
         default=None,
-        description="A query in the board's own language (JQL) that picks this repository's cards.",
+        description="On Jira, a query (JQL) that picks this repository's cards.",
     )
     blocking_link: Name = Field(
-        default="Blocks", description="The type of link by which one card waits for another."
+        default="Blocks",
+        description="On Jira, the type of link by which one card waits for another.",
     )
     via: tuple[Name, ...] = Field(
         default=(),
-        description="Statuses that a card may pass through when the workflow has no direct route.",
+        description="On Jira, statuses that a card may pass through if there is no direct route.",
     )
     host_alerts: bool = Field(
         default=True,
@@ -92,6 +93,6 @@ class Poll(Section):
     requests_per_hour: int | None = Field(
         default=None,
         ge=100,
-        description="On a service that rations requests, the most that all workers on the bot's "
-        "account may make. Unset, nine tenths of what it allows. Polling takes about a third.",
+        description="On Bitbucket, the most requests that all workers on the bot's account "
+        "may make. Unset, nine tenths of what it allows. Polling takes about a third.",
     )

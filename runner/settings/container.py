@@ -1,20 +1,11 @@
 """Where agents run."""
 
-import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from containers.hosts import Host
-from runner.settings.section import Name, Section
-
-
-def _size(text: object) -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([mg])(?:i?b?)", str(text).strip().lower())
-    size = int(float(found[1]) * 2 ** (20 if found[2] == "m" else 30)) if found else 0
-    if size < 256 * 2**20:
-        raise ValueError('must be a size of at least 256 MiB with its unit, such as "4GiB"')
-    return size
+from runner.settings.section import Name, Section, size
 
 
 def _host(text: str) -> str:
@@ -32,7 +23,7 @@ class Container(Section):
         description="Any image with glibc. Unset, `python:3.12` on Docker and Ubuntu 24.04 on LXD.",
     )
     cpus: float = Field(default=2, ge=0.1, description="For each container, except on bubblewrap.")
-    memory: Annotated[int, BeforeValidator(_size)] = Field(
+    memory: Annotated[int, size(least_mib=256)] = Field(
         default=4 * 2**30,
         description="For each container, except on bubblewrap. g, GB and GiB mean 2³⁰ bytes.",
     )
@@ -44,7 +35,9 @@ class Container(Section):
         description="A shell command that runs once, as root, in a checkout of the base branch. "
         "Its result is cached as an image.",
     )
-    setup_minutes: float = Field(default=60, gt=0, description="How long `setup` may take.")
+    setup_minutes: float = Field(
+        default=60, gt=0, le=10_000, description="How long `setup` may take."
+    )
     start: Name | None = Field(
         default=None, description="A shell command that brings up each card's own services."
     )

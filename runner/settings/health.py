@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ByteSize, Field
+from pydantic import AfterValidator, Field
 
-from runner.settings.section import Section
+from runner.settings.section import Section, size
 
 
 def resolver_address(text: str) -> tuple[str, int]:
@@ -42,7 +42,7 @@ class Health(Section):
     paths: tuple[Annotated[Path, AfterValidator(_absolute)], ...] = Field(
         default=(), description="CI's folders on this host, whose disks are watched too."
     )
-    min_free: Annotated[ByteSize, Field(ge=2**20)] | None = Field(
+    min_free: Annotated[int, size(least_mib=1)] | None = Field(
         default=None,
         description='With less free than this, such as `"20GiB"`, a disk is low. '
         "Unset, 5 GiB or a tenth of the disk, whichever is less.",

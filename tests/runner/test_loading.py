@@ -1,5 +1,6 @@
 import pytest
 
+from ops.wiring.services import addresses
 from policies.errors import SetupError
 from runner.environment import Environment
 from runner.loading import load_environment, load_settings
@@ -24,8 +25,28 @@ def test_file_saved_on_windows_is_the_same(config):
 
 
 @pytest.mark.parametrize("size", ["4g", "4G", "4 GB", "4GiB", "4096m"])
-def test_memory_as_people_write_it(config, size):
-    assert load(config, f'{BOARD}[container]\nmemory = "{size}"').container.memory == 4 * 2**30
+def test_sizes_as_people_write_them(config, size):
+    found = load(config, f'{BOARD}[container]\nmemory = "{size}"\n[health]\nmin_free = "{size}"')
+
+    assert found.container.memory == found.health.min_free == 4 * 2**30
+
+
+@pytest.mark.parametrize("rest", ["/", "?tab=all&q=a/b", "/?token=hunter22#top", " "])
+@pytest.mark.parametrize(
+    ("board", "repo"),
+    [
+        ("https://git.test/acme/shop/projects/3", "https://git.test/acme/shop"),
+        ("https://a.atlassian.net/jira/software/projects/S/boards/3", "https://git.test/acme/shop"),
+        ("https://git.test/acme/shop/projects/3", "https://bitbucket.org/acme/shop"),
+    ],
+)
+def test_addresses_as_they_are_pasted(config, board, repo, rest):
+    def understood(rest):
+        urls = {"board": board, "repo": repo, "web": "https://crew.test"}
+        found = load(config, "".join(f'[{k}]\nurl = "{url}{rest}"\n' for k, url in urls.items()))
+        return addresses(found), found.web.job_url("shop", "card-1")
+
+    assert understood(rest) == understood("")
 
 
 @pytest.mark.parametrize(
@@ -33,6 +54,9 @@ def test_memory_as_people_write_it(config, size):
     [
         ("", "board.url is missing"),
         ("[board\n", "not valid TOML"),
+        ('[board]\nurl =\xa0"x"', "line 2, column 6). That line holds a no-break space"),
+        ("[board]\nurl = “x”", "left double quotation mark"),
+        (BOARD + '[container]\nmemory = "1,5 GB"', 'as in "1.5GiB"'),
         ('[bord]\nurl = "x"', "Did you mean board?"),
         ('[board]\nuri = "x"', "Did you mean board.url?"),
         ('[board]\nurl = "git.test/a/b/projects/1"', "starting with https://"),
@@ -80,11 +104,33 @@ def test_environment_wins_over_the_projects_own_file_which_replaces_the_shared_o
 
 @pytest.mark.parametrize(
     ("text", "named"),
-    [("GITEA_TOKEN=", "is empty"), ("GITEA_TOKEN=“hunter22”", "copy it again")],
+    [
+        ("GITEA_TOKEN=", "GITEA_TOKEN is empty"),
+        ("GITEA_TOKEN=“hunter22”", "GITEA_TOKEN.*copy it again"),
+        ("GITEA_TOKEN: hunter22", "cannot read GITEA_TOKEN"),
+        ("GITEA_TOKEN:hunter22", "cannot read GITEA_TOKEN"),
+        ('GITEA_PASSWORD="hunter22\nJIRA_EMAIL="a"', "cannot read GITEA_PASSWORD"),
+        ("set ANTHROPIC_BASE_URL=https://a.test", "cannot read ANTHROPIC_BASE_URL"),
+        ("OPENAI_BASE_URL=https://a.test/v1?key=hunter22", "OPENAI_BASE_URL must end before"),
+        ("CARDCREW_STATE_DIR=$HOME/state", "CARDCREW_STATE_DIR must start with /"),
+    ],
 )
-def test_wrong_secret_is_named_and_not_shown(config, text, named):
+def test_wrong_variable_is_named_and_not_shown(config, text, named):
     config.with_name(".env").write_text(text, encoding="utf-8")
 
-    with pytest.raises(SetupError, match=f"GITEA_TOKEN.*{named}") as error:
+    with pytest.raises(SetupError, match=named) as error:
         load_environment(config)
     assert "hunter22" not in str(error.value)
+
+
+def test_variables_as_people_give_them(config, monkeypatch):
+    config.with_name(".env").mkdir()
+    monkeypatch.setenv("GITEA_PASSWORD", "a word \r")
+    assert load_environment(config).gitea_password.get_secret_value() == "a word "
+
+    config.with_suffix(".env").write_text(
+        "# GITEA_TOKEN: unset\nsource other.sh\nexport SLACK_API_URL='https://a.test/api/'",
+        encoding="utf-8-sig",
+        newline="\r\n",
+    )
+    assert load_environment(config).slack_api_url == "https://a.test/api"
