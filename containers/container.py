@@ -15,10 +15,12 @@ from typing import IO
 from containers.interior import SET_USER, sh
 from containers.protocol import HOME, WORKSPACE, Backend, CommandFailed, Exec
 from containers.toolkit import KIT
-from policies.errors import Refused
+from policies.errors import Refused, Unavailable
 
 OUTPUT_LIMIT = 2**20
 COMMAND_SECONDS = 900
+_OWN_STATUSES = range(1, 126)
+"""Any other may mean that the command was killed, or never started."""
 
 # The lock shows that the process lives, from any namespace and after any reboot. Its input is
 # an append-only file and its output a log, so that nobody has to stay connected. On some file
@@ -91,7 +93,7 @@ class Container:
     ) -> None:
         """Like `run`, for output of any size. Refused as soon as it passes `limit` bytes."""
         given = _chunks(stdin) if stdin else None
-        command = self.backend.execute(self.name, Exec(sh(script, *args), root=root), given)
+        command = self._execute(Exec(sh(script, *args), root=root), given)
         try:
             async with asyncio.timeout(COMMAND_SECONDS), aclosing(command) as chunks:
                 async for chunk in chunks:
@@ -116,7 +118,29 @@ class Container:
         """
         variables = b"".join(os.fsencode(f"{k}={v}\0") for k, v in (env or {}).items())
         script = Exec(sh(_STREAM, cwd, command), root=root)
-        return self.backend.execute(self.name, script, _chunks(io.BytesIO(variables)))
+        return self._execute(script, _chunks(io.BytesIO(variables)))
+
+    async def _execute(
+        self, command: Exec, stdin: AsyncIterator[bytes] | None
+    ) -> AsyncGenerator[bytes, None]:
+        """A command that ends with its container, as when the engine stops, has not failed."""
+        try:
+            async with aclosing(self.backend.execute(self.name, command, stdin)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except CommandFailed as failure:
+            if failure.status not in _OWN_STATUSES and not await self._is_alive():
+                raise Unavailable("The container has stopped.") from failure
+            raise
+
+    async def _is_alive(self) -> bool:
+        """An engine goes on calling it running for a moment after its processes have gone."""
+        try:
+            async for _ in self.backend.execute(self.name, Exec(sh("true"))):
+                pass
+        except CommandFailed:
+            return False
+        return True
 
     async def put(self, files: Mapping[str, bytes | Path], then: str = "", *args: str) -> bytes:
         """Write files, by their paths below `HOME`, and run a script in the same round trip."""

@@ -1,5 +1,6 @@
 """Taking in what an agent committed. Nothing in it is trusted."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from hashlib import sha256
@@ -19,7 +20,7 @@ GUARDED_DIFF_LIMIT = 40_000
 async def unpack(mirror: Mirror, pack: IO[bytes]) -> None:
     """A pack rather than a bundle, because git does not check the objects in a bundle."""
     done = await mirror.git("index-pack", "--strict", "--stdin", stdin=pack, ok=(0, 1, 128))
-    if done.status and "No space left" in done.error:
+    if done.status and re.search("No space left|Out of diskspace|quota exceeded", done.error):
         raise OSError(done.error)
     if done.status:
         raise Refused(f"git does not accept the commits: {done.error[-400:]}")

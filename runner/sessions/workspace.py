@@ -24,7 +24,9 @@ SCREENSHOT_LIMIT = 10 * 2**20
 SCREENSHOTS = 10
 
 _COMMIT_THE_REST = f"""
-set -e; cd {WORKSPACE}; rm -f .git/index.lock
+set -e; cd {WORKSPACE}
+# A git that was killed leaves its locks.
+find .git -name objects -prune -o -name '*.lock' -type f -exec rm -f {{}} +
 git() {{ # An image has git judge files by their size and time alone, which can miss a move.
   command git -c core.hooksPath=/dev/null -c core.fsmonitor= -c commit.gpgSign=false \\
     -c core.checkStat=default -c core.trustCTime=true "$@"
