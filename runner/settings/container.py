@@ -25,7 +25,7 @@ class Container(Section):
     cpus: float = Field(default=2, ge=0.1, description="For each container, except on bubblewrap.")
     memory: Annotated[int, size(least_mib=256)] = Field(
         default=4 * 2**30,
-        description="For each container, except on bubblewrap. g, GB and GiB mean 2³⁰ bytes.",
+        description="For each container, except on bubblewrap.",
     )
     processes: int = Field(
         default=4096, ge=64, description="With threads. For each container, except on bubblewrap."
