@@ -76,7 +76,7 @@ async def _find(project: Source, forge: Forge, name: str) -> tuple[str, str]:
     with project.reading() as db:
         given = {"card": card_job(name.upper()), "name": name}
         row = db.execute(query, given).fetchone() if db else None
-    work = TypeAdapter(Work).validate_json(row[0]) if row else None
+        work = TypeAdapter(Work).validate_json(row[0]) if row else None
     if work and work.kept:
         return work.branch, work.kept.commit
     if work and work.adoption and work.adoption.commit != work.adoption.head:
