@@ -13,6 +13,7 @@ from runner.store import database, inbox
 from runner.store.database import Store
 from runner.store.migrate import migrate
 from tests.rigs.values import message
+from tests.runner import stored_values
 
 
 @pytest.fixture
@@ -51,20 +52,25 @@ def test_state_of_every_format_opens_whole(format, tmp_path):
     assert all(counts.values())
 
 
-def test_newer_or_damaged_file_is_refused_and_left_alone(path):
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("UPDATE alembic_version SET version_num = '9999'")
-    newer = path.read_bytes()
+def test_older_file_with_an_unreadable_row_is_not_migrated(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "state.db")) as db:
+        db.executescript((Path(__file__).parent / "formats/0001.sql").read_text())
+        db.executescript("UPDATE session SET spec = '{}'; PRAGMA journal_mode = WAL")
+    before = path.read_bytes()
 
-    for content, named in (
-        (newer, "newer cardcrew"),
-        (newer[:9000], "damaged"),
-        (b"x" * 999, "damaged"),
-    ):
-        path.write_bytes(content)
-        with pytest.raises(SetupError, match=named):
-            database.prepare(path)
-        assert path.read_bytes() == content
+    with pytest.raises(SetupError, match=r"left as it was.*of session\.spec is unreadable"):
+        database.prepare(path)
+
+    assert path.read_bytes() == before
+
+
+def test_no_stored_class_or_field_changes_without_a_migration():
+    old, new = stored_values.recorded(), stored_values.present()
+
+    assert stored_values.breaking(old, new) == []
+    assert old == new, "Run python -m tests.runner.stored_values"
+    renamed = {("Hold.detail", "string"), ("Hold needs", "details")}
+    assert set(stored_values.breaking(old, new ^ renamed)) == renamed
 
 
 def test_message_enters_once_and_each_edit_once_more(path):
