@@ -50,6 +50,8 @@ class Card(Value):
     reopenings: int = 0
     dependencies: tuple[Dependency, ...] = ()
     labels: frozenset[str] = frozenset()
+    moved_to: Column | None = None
+    """Where `move` put it, if that can be told without reading the whole board."""
     changed_since_move: bool = False
     """The description may not be the one that the mover saw."""
     stale_mark: bool = False

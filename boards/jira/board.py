@@ -24,6 +24,8 @@ _CREATION = "0"
 
 
 class JiraBoard:
+    announces_moves = True
+
     def __init__(self, api: Api, issues: Issues, threads: JiraThreads, options: Options) -> None:
         self.api, self.issues, self.options = api, issues, options
         self.mover = Mover(api, issues, options)
