@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 _MARKER = re.compile(r"\A\[//\]: # \(cardcrew:\S+\)\s*")
 _MENTION = re.compile(r"@\{([\w:-]+)\}")
 _ACCOUNT = r"(?<![\w:/=-])(?:\d+:[0-9a-f-]{36}|[0-9a-f]{24})(?![\w-])"
-_IN_PROSE = re.compile(rf"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|\\(?P<escaped>.)|(?P<id>{_ACCOUNT})")
+_ESCAPE = r"\\(?!~\\?~\\?~)(?P<escaped>.)"  # Unescaped, three tildes would open a code block.
+_IN_PROSE = re.compile(rf"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)|{_ESCAPE}|(?P<id>{_ACCOUNT})")
 
 
 def marked(text: str, key: str) -> str:

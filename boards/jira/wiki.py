@@ -11,6 +11,7 @@ _CODE = re.compile(
     r"(?<![\\{])\{(code|noformat)(?::([^}\n]{0,200}))?\}(.*?)(?:\{\1\}|\Z)", re.DOTALL
 )
 _QUOTE = re.compile(r"(?<![\\{])\{quote\}")
+_MONOSPACED = re.compile(r"\{\{[^\n]{1,500}?\}\}(?!\})")
 _INLINE = re.compile(
     r"(?P<escaped>\\[-*_{}\[\]|!^~+#?.]|&#92;)"
     r"|\{\{(?P<code>[^\n]{1,500}?)\}\}(?!\})"
@@ -39,7 +40,7 @@ def read(markup: str, me: str) -> Text:
             quoted ^= count > 0
             blocks.append((quoted, _prose(prose.strip("\n"), files)))
             if not quoted:  # Without its code, which a stray backtick would turn into prose.
-                spoken.append(_prose(_INLINE.sub(_without_code, prose), files))
+                spoken.append(_prose(_MONOSPACED.sub("code", prose), files))
         if parts[n + 1 :]:
             language = (parts[n + 2] or "").partition("|")[0].removeprefix("language=")
             blocks.append((quoted, fenced(parts[n + 3].strip("\n"), language)))
@@ -47,10 +48,6 @@ def read(markup: str, me: str) -> Text:
         re.sub("(?m)^", "> ", text) if quoted else text for quoted, text in blocks if text.strip()
     ).strip()
     return Text(markdown, any(mentions(each, me) for each in spoken), tuple(sorted(files)))
-
-
-def _without_code(found: re.Match[str]) -> str:
-    return "code" if found["code"] else found[0]
 
 
 def _prose(markup: str, files: set[str]) -> str:
