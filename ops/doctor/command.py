@@ -14,6 +14,7 @@ from runner.environment import Environment
 from runner.loading import env_file, load_environment
 from runner.prompts.instructions import Instructions
 from runner.settings.file import Settings
+from runner.store import database
 
 
 def doctor(config: Path, as_json: bool) -> int:
@@ -50,7 +51,8 @@ async def _instructions(config: Path, settings: Settings) -> AsyncIterator[Findi
 
 
 async def _state_folder(settings: Settings, environment: Environment) -> AsyncIterator[Finding]:
-    root = folders_for(settings, environment).root
+    folders = folders_for(settings, environment)
+    root = folders.root
     try:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -59,6 +61,8 @@ async def _state_folder(settings: Settings, environment: Environment) -> AsyncIt
         yield ok("state folder", f"It is {root}.")
     else:
         yield problem("state folder", f"This user cannot write to {root}. Run as its owner.")
+    for file in (folders.database, folders.host / "host.db"):
+        database.checked_format(file)
 
 
 async def _alerts(environment: Environment) -> AsyncIterator[Finding]:

@@ -65,12 +65,12 @@ async def _checks(settings: Settings, environment: Environment) -> list[Check] |
 
 def _remembered(folders: Folders) -> tuple[tuple[DiskSample, ...], tuple[Hold, ...]]:
     """The worker's samples give the trend, and a hold of its own lasts here as long as there."""
-    stored: dict[str, str] = {}
     with suppress(SetupError), read_only(folders.database) as db:
         keys = (stored_health.SAMPLES_KEY, stored_health.CHECKUP_KEY)
         stored = dict(db.execute("SELECT key, value FROM seen WHERE key IN (?, ?)", keys))
-    samples = stored_health.samples.validate_json(stored.get(stored_health.SAMPLES_KEY, "[]"))
-    latest = stored.get(stored_health.CHECKUP_KEY)
-    if latest and liveness(folders.root).running:
-        return samples, stored_health.checkup.validate_json(latest).holds
-    return samples, ()
+        samples = stored_health.samples.validate_json(stored.get(stored_health.SAMPLES_KEY, "[]"))
+        latest = stored.get(stored_health.CHECKUP_KEY)
+        if latest and liveness(folders.root).running:
+            return samples, stored_health.checkup.validate_json(latest).holds
+        return samples, ()
+    return (), ()
