@@ -16,10 +16,12 @@ from policies.routing import QUEUE
 from policies.threads import Thread
 from policies.writes import (
     Approve,
+    Attach,
     ChatAnswer,
     ChatPost,
     ClosePull,
     Comment,
+    CreateCard,
     Done,
     Land,
     LogTime,
@@ -29,10 +31,12 @@ from policies.writes import (
     Rejected,
     Rerun,
     Stamp,
+    Sticky,
     Success,
     UpdateBranch,
     View,
     Write,
+    gives_way,
 )
 from runner import clock, troubles
 from runner.outbox.actions import Actions
@@ -50,6 +54,11 @@ TRIES = 4
 _EXPENDABLE = Land | MarkMerged | ClosePull | UpdateBranch | React | Rerun
 """After that many failures these count as refused, so that their job can go on. A merge or an
 update is asked for again later. All other writes are tried for as long as it takes."""
+
+SETTLING = timedelta(seconds=5)
+_ADDING = Comment | Sticky | Attach | LogTime | CreateCard
+"""A service may still be at work on a request that has failed for us, or whose worker has died.
+These would then be there twice, so they are not sent again before that time has passed."""
 
 
 class Sender:
@@ -96,9 +105,10 @@ class Sender:
             del self._lanes[lane]
 
     async def _give_way(self, lane: str) -> None:
-        """A batch has a status and a label for each member, and each edit is read back. That
-        must not slow the batch itself."""
-        if not lane.endswith(("-status", "-label")):
+        """Only once, and before the write is taken, so that the latest view is the one sent."""
+        with self._project.store.transaction() as db:
+            row = outbox.first(db, lane)
+        if row is None or not gives_way(row.write):
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(GIVE_WAY_SECONDS):
@@ -152,7 +162,7 @@ class Sender:
     async def _attempt(self, row: OutboxRow, again: bool, retry: Retry | None) -> Receipt:
         stamp = Stamp(row.key, row.sent_at or clock.now())
         try:
-            found = await self._actions.find(row.write, stamp) if again else None
+            found = await self._look_up(row.write, stamp, retry) if again or retry else None
             if not found and retry and retry.count >= TRIES and isinstance(row.write, _EXPENDABLE):
                 return Rejected(self._project.secrets.redact(retry.reason))
             return found or await self._send(row.write, stamp)
@@ -165,6 +175,14 @@ class Sender:
             if loss := _loss(row.write, reason):
                 self._project.holds.place(loss)
             return Rejected(reason)
+
+    async def _look_up(self, write: Write, stamp: Stamp, retry: Retry | None) -> Receipt | None:
+        found = await self._actions.find(write, stamp)
+        settled = (retry.since if retry else stamp.at) + SETTLING
+        if found or not isinstance(write, _ADDING) or clock.now() >= settled:
+            return found
+        await clock.sleep(settled)
+        return await self._actions.find(write, stamp)
 
     async def _send(self, write: Write, stamp: Stamp) -> Receipt:
         """A refusal can follow a write that took effect: git, for one, repeats a request whose
@@ -181,13 +199,13 @@ def _loss(write: Write, reason: str) -> Hold | None:
     """No job asks for these again, so a person has to hear of them."""
     match write:
         case Comment(thread):
-            subject, what = str(thread), "It was a comment."
+            subject = f"{thread} (a comment)"
         case LogTime(card, seconds):
-            subject, what = f"card-{card}", f"It was {seconds // 60} minutes of time."
+            subject = f"card-{card} ({seconds // 60} minutes of time)"
         case _:
             return None
     now = clock.now()
-    return Hold(Reason.REFUSED_WRITE, now, now + timedelta(days=1), subject, f"{what} {reason}")
+    return Hold(Reason.REFUSED_WRITE, now, now + timedelta(days=1), subject, reason)
 
 
 def _pulls(write: Write) -> list[Thread]:
