@@ -75,3 +75,5 @@ class Changes(Value):
     cursor: str
     since: datetime
     """From when on it looked, by the service's clock."""
+    labelled: frozenset[Thread] = frozenset()
+    """Of those threads, the open pull requests that carry one of the worker's labels."""

@@ -10,7 +10,7 @@ from policies.blockers import Blocker, Party, Unreachable
 from policies.briefing import Briefing
 from policies.cards import Column, Place
 from policies.chat.state import Conversation
-from policies.chat.talk import Choice, Heard, chat_job
+from policies.chat.talk import chat_job
 from policies.events import Event, HandedOver, Said
 from policies.holds import Hold
 from policies.jobs import adoption, alerts, card, chat, mention, pager, queue
@@ -23,13 +23,13 @@ from policies.threads import Message, Thread
 from policies.turns import turns
 from policies.writes import Land
 from runner import clock
-from runner.chat.facts import ChatView
+from runner.chat.facts import ChatView, may_be_denied
 from runner.facts import ALERTS, PAGER, Facts
 from runner.health import alarm
 from runner.messages.rendering import say
 from runner.observe.observer import Observer
 from runner.project import Project
-from runner.store import blockers, inbox, outbox, seen
+from runner.store import blockers, inbox, outbox
 from runner.store.jobs import Jobs
 from runner.store.tables import BlockerRow, InboxRow, JobRow, Kind, State
 from runner.survey import Surveyor
@@ -129,19 +129,10 @@ class Driver:
         await self._observer.read_afresh(works, land.tested)
         self._holds = self._project.holds.all()
         self._collect()
-        if self._is_denied(pulls):
+        if may_be_denied(self._project, self._observer.world, pulls, self._events, self._writing):
             return False
         facts = self._facts()
         return queue.may_land(self._jobs.queue, facts.queue(set(self._events)), land, clock.now())
-
-    def _is_denied(self, pulls: set[str]) -> bool:
-        """Or may be: a denial can arrive during the very reading that the gate then looks at."""
-        events = (row.event for name in self._chats for row in self._events.get(name, ()))
-        unheard = any(isinstance(each, Heard) and each.choice is Choice.DENY for each in events)
-        read = filter(None, map(self._observer.world.pull, pulls))
-        with self._project.store.transaction() as db:
-            recorded = any(seen.has_news(db, each.pull) for each in read)
-        return unheard or recorded or not self._chats.isdisjoint(self._writing)
 
     def _step_chats(self, now: datetime) -> None:
         if self._chats and self._briefing:
@@ -151,7 +142,7 @@ class Driver:
 
     def _defer_reading(self) -> None:
         marking = self._jobs.queue.unmarked if QUEUE in self._writing - self._stuck else ()
-        self._observer.deferred = frozenset(Thread("pull", each.step.pull) for each in marking)
+        self._observer.defer(Thread("pull", each.step.pull) for each in marking)
 
     def _facts(self) -> Facts:
         world = self._observer.world
@@ -174,23 +165,32 @@ class Driver:
 
     def _step_owners(self, now: datetime) -> bool:
         """Those that wait for a slot go last, so that they see everyone else's claims."""
-        facts, world = self._facts(), self._observer.world
+        facts = self._facts()
         stepped = [
             self._step_owner(row, work, facts, False, now)
             for row, work in self._jobs.owners()
             if not isinstance(work.phase, Queued)
         ]
-        owners = [(r, work) for r, work in self._jobs.owners() if self._competes(work, facts)]
-        cards = {r.name: world.place(work.home.id) for r, work in owners if r.kind == Kind.CARD}
-        parallel = self._project.settings.agent.parallel
-        works = (self._presumed(work, cards.get(row.name)) for row, work in owners)
-        chosen = turns(works, cards, parallel, facts.holds)
+        chosen, undecided = self._turns(facts)
         stepped += [
             self._step_owner(row, work, facts, row.name in chosen, now)
             for row, work in self._jobs.owners()
-            if isinstance(work.phase, Queued)
+            if isinstance(work.phase, Queued) and row.name not in undecided
         ]
         return any(stepped)
+
+    def _turns(self, facts: Facts) -> tuple[frozenset[str], set[str]]:
+        """Who may begin, and who has to wait until the order of the Ai column has been read."""
+        world = self._observer.world
+        owners = [(r, work) for r, work in self._jobs.owners() if self._competes(work, facts)]
+        cards = {r.name: world.place(work.home.id) for r, work in owners if r.kind == Kind.CARD}
+        works = [self._presumed(work, cards.get(row.name)) for row, work in owners]
+        chosen = turns(works, cards, self._project.settings.agent.parallel, facts.holds)
+        new = {name for name, place in cards.items() if place.column is Column.AI}
+        rivals = {work.name for work in works if isinstance(work.phase, Queued)} & new
+        if rivals & chosen and rivals - chosen and not self._observer.ask_for_order():
+            return chosen, rivals
+        return chosen, set()
 
     def _presumed(self, work: Work, place: Place | None) -> Work:
         """A card in Ai that is about to be read keeps its turn, or one below it could go first."""

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from boards.gitea.api import Api, Json, login
 from boards.gitea.checks import Checks
+from boards.gitea.feed import is_labelled
 from boards.gitea.pulls import Commit, to_commit, to_pull
 from boards.gitea.threads import GiteaThreads, find_marked, marked
 from boards.gitea.web import Web
@@ -94,8 +95,7 @@ class GiteaForge:
     async def labelled(self) -> frozenset[str]:
         # As issues they come without the git work that Gitea does for each pull request.
         pulls = await self._api.all(f"{self._api.repo}/issues", type="pulls", state="open")
-        ours = (p for p in pulls if any(label["name"] in COLOURS for label in p["labels"]))
-        return frozenset(str(pull["number"]) for pull in ours)
+        return frozenset(str(pull["number"]) for pull in pulls if is_labelled(pull))
 
     def pull_url(self, pull: str) -> str:
         return f"{self._api.address.repo_url}/pulls/{pull}"
@@ -140,8 +140,10 @@ class GiteaForge:
     async def label(self, pull: str, label: Label | None) -> None:
         path = f"{self._api.repo}/issues/{pull}/labels"
         if label:
-            await self._api.write("POST", path, {"labels": [await self._label_id(label)]})
-        for shown in await self._api.get(path):
+            labels = await self._api.write("POST", path, {"labels": [await self._label_id(label)]})
+        else:
+            labels = await self._api.get(path)
+        for shown in labels:
             if shown["name"] in COLOURS and shown["name"] != label:
                 await self._api.write("DELETE", f"{path}/{shown['id']}")
 

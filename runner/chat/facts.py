@@ -1,6 +1,6 @@
 """Cutting the facts of the chats' jobs from the world."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from sqlmodel import col, select
@@ -9,7 +9,7 @@ from policies.blockers import AwaitsAnswer
 from policies.briefing import Briefing
 from policies.chat.bulletins import Query
 from policies.chat.state import Asking, ChatFacts, Proposal
-from policies.chat.talk import chat_job
+from policies.chat.talk import Choice, Heard, chat_job
 from policies.jobs.work import Work
 from policies.overview import ref
 from policies.pulls import Member, PullFacts, PullState
@@ -17,9 +17,10 @@ from policies.routing import QUEUE
 from policies.threads import Thread
 from runner.observe.world import World
 from runner.project import Project
+from runner.store import seen
 from runner.store.jobs import Jobs
 from runner.store.reading import MERGED
-from runner.store.tables import BlockerRow, HistoryRow
+from runner.store.tables import BlockerRow, HistoryRow, InboxRow
 
 
 class ChatView:
@@ -104,6 +105,22 @@ class ChatView:
         recorded = select(HistoryRow.id).where(HistoryRow.what == MERGED, HistoryRow.detail == pull)
         with self._project.store.transaction() as db:
             return db.exec(recorded).first() is not None
+
+
+def may_be_denied(
+    project: Project,
+    world: World,
+    pulls: Iterable[str],
+    events: Mapping[str, Sequence[InboxRow]],
+    writing: set[str],
+) -> bool:
+    """A denial can arrive during the very reading that the gate then looks at."""
+    chats = {chat_job(chat.name) for chat in project.chats}
+    waiting = (row.event for name in chats for row in events.get(name, ()))
+    unheard = any(isinstance(each, Heard) and each.choice is Choice.DENY for each in waiting)
+    with project.store.transaction() as db:
+        recorded = any(seen.has_news(db, f.pull) for id in pulls if (f := world.pull(id)))
+    return unheard or recorded or not chats.isdisjoint(writing)
 
 
 def _asking(work: Work) -> Iterator[Asking]:

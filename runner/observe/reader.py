@@ -1,14 +1,11 @@
 """Reading one thing from the outside into the world."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 
 from policies import routing
-from policies.cards import Column, Place
 from policies.errors import Missing, Unavailable
-from policies.jobs.work import Work
 from policies.landing.aftermath import blamed
 from policies.pulls import Member, PullFacts, PullRequest, PullState
 from policies.threads import Thread
@@ -17,11 +14,11 @@ from runner.git import override
 from runner.git.comparing import alters, assess
 from runner.observe.checks import CheckReader
 from runner.observe.people import read_trust
+from runner.observe.placing import Placer
 from runner.observe.world import Item, World
 from runner.project import Project
 from runner.store import inbox, seen
 from runner.store.jobs import Jobs
-from runner.store.tables import Kind
 
 
 async def first_look(project: Project) -> World:
@@ -43,8 +40,7 @@ class Reader:
         self._forge = project.forge
         self._assessed: dict[str, tuple[object, PullFacts]] = {}
         self.ci = CheckReader(project, world)
-        self._moves: dict[str, str] = {}
-        self._moved: frozenset[str] = frozenset()
+        self.placer = Placer(project, world, jobs)
 
     async def project(self) -> None:
         """What seldom changes, and announces no change."""
@@ -53,43 +49,17 @@ class Reader:
         world.abilities = await self._forge.abilities()
         world.merged = await self._forge.recently_merged()
         self._assessed = {id: v for id, v in self._assessed.items() if id in world.pulls}
-        self._moves = {key: move for key, move in self._moves.items() if key in world.cards}
+        self.placer.forget_unwatched()
         self.ci.forget_old_logs()
         await self.base()
         await self.ci.base()
-        await self.handovers()
 
-    async def handovers(self) -> None:
-        """Give a job to each pull request that has one of the worker's labels, and no job."""
-        for id in await self._forge.labelled() if self._world.abilities.labels else ():
-            if self.owner(id) is None:
-                self._jobs.wake(Thread("pull", id))
-            if self.owner(id) is None:
-                self._jobs.adopt(id)
-
-    async def board(self) -> set[str]:
-        """Returns the cards that changed columns, and whose own reading does not show that yet."""
-        world, moved = self._world, self._moved
-        earlier, world.places = world.places, await self._project.board.cards()
-        self._moved -= moved
-        columns = [{key: place.column for key, place in p.items()} for p in (earlier, world.places)]
-        changed = {key for key, _ in columns[0].items() ^ columns[1].items()}
-        self.take_up((changed | moved) & world.places.keys())
-        for key in changed:
-            self._jobs.wake(Thread("card", key))
-        return changed - moved
-
-    @property
-    def saw_a_move(self) -> bool:
-        """The board is by far the dearest thing to read, and only a move makes that necessary."""
-        return bool(self._moved)
-
-    def take_up(self, keys: Iterable[str]) -> None:
-        """Give a job to each of these cards that may be the worker's."""
-        for key in keys:
-            if self._world.places[key].column in (Column.AI, Column.IN_PROGRESS):
-                name = routing.card_job(key)
-                self._jobs.ensure(name, Kind.CARD, Work(Thread("card", key), name))
+    def hand_over(self, pull: str) -> None:
+        """It has one of the worker's labels, so it gets a job unless it has one."""
+        if self._jobs.owner(pull) is None:
+            self._jobs.wake(Thread("pull", pull))
+        if self._jobs.owner(pull) is None:
+            self._jobs.adopt(pull)
 
     async def base(self) -> None:
         world, base = self._world, await self._forge.base()
@@ -104,7 +74,8 @@ class Reader:
             if item.part == "messages":
                 world.messages[thread] = await self._project.threads(thread).thread(thread)
             elif thread.kind == "card":
-                await self._card(thread.id)
+                card = world.cards[thread.id] = await self._project.board.card(thread.id)
+                self.placer.note(card)
             else:
                 await self._pull(thread.id)
         except Missing:
@@ -131,7 +102,7 @@ class Reader:
         if thread.kind == "card":
             owner = self._jobs.work(routing.card_job(thread.id))
         else:
-            owner = self.owner(thread.id)
+            owner = self._jobs.owner(thread.id)
         card = self._world.card(owner.home.id) if owner and owner.home.kind == "card" else None
         asker = self._jobs.work(routing.mention_job(thread))
         alerts, queue = self._jobs.alerts, self._jobs.queue
@@ -147,23 +118,8 @@ class Reader:
                 lambda message, new, answered: routing.recipients(message, audience, new, answered),
             )
 
-    def owner(self, pull: str) -> Work | None:
-        return next((work for _, work in self._jobs.owners() if work.pull == pull), None)
-
-    async def _card(self, key: str) -> None:
-        world = self._world
-        card = world.cards[key] = await self._project.board.card(key)
-        if self._moves.get(key) == card.move:
-            return
-        self._moves[key] = card.move
-        to = world.own_moves.pop(key, None)
-        if to and card.moved_by == world.trust.me:
-            world.places = {**world.places, key: Place(to, len(world.places))}
-        else:
-            self._moved |= {key}
-
     async def _pull(self, id: str) -> None:
-        world, owner = self._world, self.owner(id)
+        world, owner = self._world, self._jobs.owner(id)
         pull = await self._forge.pull(id)
         with self._project.store.transaction() as db:
             cut = owner.cut if owner else None
@@ -205,7 +161,7 @@ class Reader:
         return set(judged.values()) - {""}
 
     async def _assess(self, facts: PullFacts) -> PullFacts:
-        pull, owner = facts.pull, self.owner(facts.pull.id)
+        pull, owner = facts.pull, self._jobs.owner(facts.pull.id)
         cut = owner.cut if owner else None
         mended = owner.mended if owner else ()
         attested = owner.adoption.head if owner and owner.adoption else None

@@ -1,8 +1,8 @@
 """When the reads are due that nothing has prompted. A service that rations them slows its own."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from datetime import datetime, timedelta
-from typing import TypeVar
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, TypeVar
 
 from boards.protocols import Threads
 from runner import clock
@@ -10,14 +10,24 @@ from runner.settings.board import Poll
 
 T = TypeVar("T", bound=Hashable)
 
+CHECKS_A_POLL = 4
+PATIENCE = 10
+"""Between two readings of a commit's checks lies this part of the time that it has waited."""
+
+
+class _Wait(NamedTuple):
+    read: datetime
+    since: datetime
+
 
 class Schedule:
-    def __init__(self, poll: Poll, feeds: Sequence[Threads]) -> None:
-        self._poll, now = poll, clock.now()
+    def __init__(self, poll: Poll, feeds: Sequence[Threads], forge: Threads) -> None:
+        self._poll, self._forge, now = poll, forge, clock.now()
         self._active = self._checked = now
         self._polled = dict.fromkeys(feeds, now)
         self._resynced = dict.fromkeys(feeds, now)
-        self._turns: list[Hashable] = []
+        self._waits: dict[Hashable, _Wait] = {}
+        self._just_pressed = False
 
     def note_activity(self) -> None:
         self._active = clock.now()
@@ -38,23 +48,23 @@ class Schedule:
     def note_resync(self, feeds: Iterable[Threads]) -> None:
         self._resynced |= dict.fromkeys(feeds, clock.now())
 
-    def take_checks(self, forge: Threads, pressing: Sequence[T], others: Sequence[T]) -> list[T]:
-        """All of them; or, where they are rationed, one in its turn. Pressing ones get more."""
-        if not forge.pace.checks:
-            return [*pressing, *others]
-        if clock.now() - self._checked < timedelta(seconds=forge.pace.checks):
+    def take_checks(self, pressing: Sequence[T], others: Sequence[T]) -> list[T]:
+        """All pressing ones, and a few others in their turn. Where they are rationed, only one."""
+        now, pause = clock.now(), timedelta(seconds=self._forge.pace.checks)
+        if pause and now - self._checked < pause:
             return []
-        # Never read comes first, then whichever has waited longest.
-        order = {each: n for n, each in enumerate(self._turns, 1)}
-        just_pressed = bool(self._turns) and self._turns[-1] in pressing
-        group = others if others and (just_pressed or not pressing) else pressing
-        if not group:
-            return []
-        chosen = min(group, key=lambda each: order.get(each, 0))
-        waiting = {*pressing, *others} - {chosen}
-        self._turns = [*(each for each in self._turns if each in waiting), chosen]
-        self._checked = clock.now()
-        return [chosen]
+        unread = _Wait(datetime.min.replace(tzinfo=UTC), now)
+        waits = self._waits = {each: self._waits.get(each, unread) for each in (*pressing, *others)}
+        pressing, others = (sorted(each, key=waits.__getitem__) for each in (pressing, others))
+        if pause:
+            self._just_pressed = bool(pressing) and not (others and self._just_pressed)
+            chosen = list((pressing if self._just_pressed else others)[:1])
+        else:
+            due = [e for e in others if now - waits[e].read >= (now - waits[e].since) / PATIENCE]
+            chosen = [*pressing, *(due[:CHECKS_A_POLL] or others[:1])]
+        for each in chosen:
+            waits[each], self._checked = waits[each]._replace(read=now), now
+        return chosen
 
     def _next(self, feed: Threads) -> datetime:
         poll = self._poll

@@ -56,7 +56,8 @@ class World:
             each.but(open=other.open) if (other := self.cards.get(each.key)) else each
             for each in card.dependencies
         )
-        return card.but(place=self.place(key), dependencies=dependencies)
+        # Without its rank, or each card that leaves a column would make all the others step.
+        return card.but(place=Place(self.place(key).column), dependencies=dependencies)
 
     def place(self, key: str) -> Place:
         return self.places.get(key, Place(Column.OTHER))
@@ -78,7 +79,7 @@ class World:
         """This project's cards that it depends on, and what the open ones depend on in turn."""
         keys, open_keys = [], [key]
         for each in open_keys:
-            card = self.card(each)
+            card = self.card(each) if (read := self.cards.get(each)) and read.dependencies else None
             for dependency in card.dependencies if card else ():
                 if dependency.here and dependency.key not in keys:
                     keys.append(dependency.key)

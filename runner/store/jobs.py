@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, or_, select
 
 from policies.chat.state import Conversation
@@ -29,12 +30,22 @@ class Jobs:
         with store.transaction() as db:
             rows = db.exec(select(JobRow).where(JobRow.asleep == False))  # noqa: E712
             self.awake = {row.name: row for row in rows}
+        self.revision = 0
+        """It grows whenever the owners may have changed."""
+        self._by_pull: tuple[int, dict[str, Work]] = -1, {}
 
     def owners(self) -> Iterator[tuple[JobRow, Work]]:
         """The jobs that own a branch."""
         for row in list(self.awake.values()):
             if isinstance(row.state, Work):
                 yield row, row.state
+
+    def owner(self, pull: str) -> Work | None:
+        """Among those that are awake."""
+        if self._by_pull[0] != self.revision:
+            works = [work for _, work in self.owners()]
+            self._by_pull = self.revision, {w.pull: w for w in reversed(works) if w.pull}
+        return self._by_pull[1].get(pull)
 
     @property
     def queue(self) -> Queue:
@@ -65,29 +76,30 @@ class Jobs:
         """Have the job awake, starting from `state` if it is new."""
         if name not in self.awake:
             subject = str(state.home) if isinstance(state, Work) else ""
-            with self._store.transaction() as db:
-                row = db.get(JobRow, name) or JobRow(
-                    name=name, kind=kind, subject=subject, state=state
-                )
-                row.asleep = False
-                db.add(row)
-            self.awake[name] = row
+            self._rouse(
+                col(JobRow.name) == name, JobRow(name=name, kind=kind, subject=subject, state=state)
+            )
 
     def rouse(self, name: str) -> None:
-        """Wake a job that exists."""
-        if name not in self.awake and (work := self.work(name)):
-            self.ensure(name, Kind.MENTION, work)
+        """Wake a job, if it exists."""
+        if name not in self.awake:
+            self._rouse(col(JobRow.name) == name)
 
     def wake(self, thread: Thread) -> None:
         """Wake the jobs whose card or pull request this is."""
         pull = thread.id if thread.kind == "pull" else ""
         concerned = or_(JobRow.subject == str(thread), JobRow.pull == pull)
         asleep = col(JobRow.asleep).is_not(False)  # With `=`, SQLite would walk all that sleep.
+        self._rouse(concerned & asleep)
+
+    def _rouse(self, which: ColumnElement[bool], new: JobRow | None = None) -> None:
         with self._store.transaction() as db:
-            rows = db.exec(select(JobRow).where(concerned, asleep)).all()
+            rows = db.exec(select(JobRow).where(which)).all() or ([new] if new else [])
             for row in rows:
                 row.asleep = False
+                db.add(row)
         self.awake |= {row.name: row for row in rows}
+        self.revision += len(rows)
 
     def commit(
         self, name: str, decision: Decision[State], events: Sequence[InboxRow], now: datetime
@@ -109,6 +121,7 @@ class Jobs:
             outbox.add(db, name, decision.writes)
             sessions.declare(db, name, decision.sessions)
             new = blockers.declare(db, name, decision.blockers, now)
+        self.revision += row.asleep or isinstance(state, Work)
         self.awake[name] = row
         if row.asleep:
             del self.awake[name]
