@@ -69,10 +69,9 @@ def _issues(column: LexborNode) -> list[tuple[str, str]]:
 
 def _whole(text: str) -> LexborHTMLParser:
     """An error halfway through a page ends it, or puts the error's page inside it."""
-    page = LexborHTMLParser(text)
-    if "</html>" not in text or page.css_first("#project-board footer"):
+    if "</html>" not in text or text.count("<!DOCTYPE") > 1:
         raise Unavailable("The board's page broke off.")
-    return page
+    return LexborHTMLParser(text)
 
 
 def _no_board(api: Api) -> Missing:
