@@ -56,9 +56,8 @@ class Agenda:
     def plan_rereads(self, feed: Threads) -> None:
         self._take_stock()
         before = clock.now() - timedelta(seconds=feed.pace.reread)
-        own = (
-            i for i in self._needed - {*self._rereads} if self._project.threads(i.thread) is feed
-        )
+        unplanned = self._needed.difference(self._rereads)
+        own = (item for item in unplanned if self._project.threads(item.thread) is feed)
         old = {item: at for item in own if (at := self._read_at.get(item, _NEVER)) <= before}
         self._rereads += sorted(old, key=old.__getitem__)[:REREADS]
 

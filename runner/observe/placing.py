@@ -49,7 +49,7 @@ class Placer:
 
     async def read_board(self) -> set[str]:
         """Returns the cards that changed columns, and whose own reading does not show that yet."""
-        world, moved, began = self._world, self._moved, clock.now()
+        world, moved = self._world, self._moved
         earlier, world.places = world.places, await self._board.cards()
         self._moved -= moved
         columns = [{key: place.column for key, place in p.items()} for p in (earlier, world.places)]
