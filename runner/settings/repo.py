@@ -34,7 +34,10 @@ def _inside_repository(path: str) -> str:
 
 
 class Repo(Section):
-    url: Url | None = Field(default=None, description="Needed only with an organisation's board.")
+    url: Url | None = Field(
+        default=None,
+        description="Needed with Jira, with Bitbucket, and with an organisation's board.",
+    )
     base: Name | None = Field(default=None, description="Unset, the repository's default branch.")
     branch: Annotated[str, AfterValidator(_branch_template)] = Field(
         default="ai/{key}-{slug}", description="The name of a card's branch."
