@@ -115,6 +115,8 @@ class Interrupted(Value):
 class Failed(Value):
     cause: Cause
     evidence: str = ""
+    disk_was_low: bool = False
+    """At some time during the session, which is then probably not to blame."""
 
 
 Ending = Finished | Limited | Interrupted | Failed

@@ -1,6 +1,7 @@
 """Alerts for the operator's channels. Of a trouble that projects share, only one of them tells."""
 
 import time
+from contextlib import suppress
 from hashlib import sha256
 
 from filelock import AsyncFileLock
@@ -29,7 +30,8 @@ async def send(project: Project, notice: Notice, text: str) -> Receipt:
         recent = last.exists() and time.time() - last.stat().st_mtime < SAME_NEWS_SECONDS
         if not (recent and last.read_text() == news):
             await alarm.send(urls, title, text)
-            last.write_text(news)
+            with suppress(OSError):  # The news may be that this very disk is full.
+                last.write_text(news)
     return Done()
 
 

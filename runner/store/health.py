@@ -6,5 +6,6 @@ from policies.health.disk import DiskSample
 from policies.health.findings import Checkup
 
 CHECKUP_KEY, checkup = "health", TypeAdapter(Checkup)
+LOW_KEY = "disk last low"
 SAMPLES_KEY, samples = "disk samples", TypeAdapter(tuple[DiskSample, ...])
 """Oldest first."""
