@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 
@@ -41,6 +41,7 @@ class Watch:
         self._stored: Checkup | None = None
         self._stored_samples: tuple[disk.DiskSample, ...] = ()
         self._next_expiry = clock.now()
+        self._last_low: datetime | None = None
 
     async def start(self) -> None:
         project, examiner = self._project, self._examiner
@@ -52,6 +53,8 @@ class Watch:
             )
             if stored := seen.get(db, health.CHECKUP_KEY):
                 self._stored = health.checkup.validate_json(stored)
+            if last_low := seen.get(db, health.LOW_KEY):
+                self._last_low = datetime.fromisoformat(last_low)
         if "ci" not in project.settings.health.checks:  # Perhaps no one is left to lift it.
             with project.host.transaction() as db:
                 standing.declare(db, standing.EVERYONE, [Reason.OVERLOAD], ())
@@ -69,6 +72,11 @@ class Watch:
         self._suspect, self._red = False, red
         if suspect:
             await self.check()
+
+    async def disk_was_low(self, since: datetime) -> bool:
+        """Also if it has room again. Often only that room lets a session's end be recorded."""
+        await self.check()
+        return self._last_low is not None and self._last_low >= since
 
     async def check(self) -> bool:
         """Tells whether a status has changed. It does not raise: work goes on without it."""
@@ -100,6 +108,8 @@ class Watch:
             checkup = checkup.but(holds=tuple(sure))
         pulls = filter(None, self._world.pulls.values())
         checkup = self._world.health = with_blame(checkup, earlier or self._stored, pulls)
+        if _is_low(checkup):
+            self._last_low = clock.now()
         try:
             with project.host.transaction() as db:
                 standing.declare(db, self._name, OWN, checkup.holds)
@@ -136,6 +146,8 @@ class Watch:
         samples = self._examiner.samples
         with self._project.store.transaction() as db:
             seen.put(db, health.CHECKUP_KEY, health.checkup.dump_json(checkup).decode())
+            if self._last_low:
+                seen.put(db, health.LOW_KEY, self._last_low.isoformat())
             if samples != self._stored_samples:
                 seen.put(db, health.SAMPLES_KEY, health.samples.dump_json(samples).decode())
         self._stored_samples = samples
