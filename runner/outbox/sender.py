@@ -55,10 +55,10 @@ _EXPENDABLE = Land | MarkMerged | ClosePull | UpdateBranch | React | Rerun
 """After that many failures these count as refused, so that their job can go on. A merge or an
 update is asked for again later. All other writes are tried for as long as it takes."""
 
-SETTLING = timedelta(seconds=5)
+SETTLING_SECONDS = 4
 _ADDING = Comment | Sticky | Attach | LogTime | CreateCard
 """A service may still be at work on a request that has failed for us, or whose worker has died.
-These would then be there twice, so they are not sent again before that time has passed."""
+These would then be there twice, so they are looked for once more after that time."""
 
 
 class Sender:
@@ -162,7 +162,7 @@ class Sender:
     async def _attempt(self, row: OutboxRow, again: bool, retry: Retry | None) -> Receipt:
         stamp = Stamp(row.key, row.sent_at or clock.now())
         try:
-            found = await self._look_up(row.write, stamp, retry) if again or retry else None
+            found = await self._look_up(row.write, stamp) if again or retry else None
             if not found and retry and retry.count >= TRIES and isinstance(row.write, _EXPENDABLE):
                 return Rejected(self._project.secrets.redact(retry.reason))
             return found or await self._send(row.write, stamp)
@@ -176,12 +176,11 @@ class Sender:
                 self._project.holds.place(loss)
             return Rejected(reason)
 
-    async def _look_up(self, write: Write, stamp: Stamp, retry: Retry | None) -> Receipt | None:
+    async def _look_up(self, write: Write, stamp: Stamp) -> Receipt | None:
         found = await self._actions.find(write, stamp)
-        settled = (retry.since if retry else stamp.at) + SETTLING
-        if found or not isinstance(write, _ADDING) or clock.now() >= settled:
+        if found or not isinstance(write, _ADDING):
             return found
-        await clock.sleep(settled)
+        await asyncio.sleep(SETTLING_SECONDS)
         return await self._actions.find(write, stamp)
 
     async def _send(self, write: Write, stamp: Stamp) -> Receipt:
