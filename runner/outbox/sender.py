@@ -75,9 +75,9 @@ class Sender:
 
     def send_pending(self) -> None:
         with self._project.store.transaction() as db:
-            lanes = outbox.busy_lanes(db)
-        for lane in lanes - self._lanes.keys():
-            self._lanes[lane] = asyncio.create_task(self._drain(lane))
+            rows = [outbox.first(db, lane) for lane in outbox.busy_lanes(db) - self._lanes.keys()]
+        for row in filter(None, rows):
+            self._lanes[row.lane] = asyncio.create_task(self._drain(row.lane, row.write))
 
     async def aclose(self) -> None:
         """Let writes under way end. Any that does not is looked up by the next worker."""
@@ -87,10 +87,11 @@ class Sender:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _drain(self, lane: str) -> None:
+    async def _drain(self, lane: str, first: Write) -> None:
         retry: Retry | None = None
         try:
-            await self._give_way(lane)
+            if gives_way(first):  # Before it is taken, so that the latest view is the one sent.
+                await self._give_way()
             while not self._closing:
                 try:
                     if not await self._send_next(lane, retry):
@@ -104,12 +105,7 @@ class Sender:
         finally:
             del self._lanes[lane]
 
-    async def _give_way(self, lane: str) -> None:
-        """Only once, and before the write is taken, so that the latest view is the one sent."""
-        with self._project.store.transaction() as db:
-            row = outbox.first(db, lane)
-        if row is None or not gives_way(row.write):
-            return
+    async def _give_way(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(GIVE_WAY_SECONDS):
                 while moving := self._lanes.get(QUEUE):
