@@ -41,8 +41,10 @@ class Worker:
         actions = Actions(project, observer.world, self._may_land)
         self._sender = Sender(project, actions, self._acted)
         composer = Composer(project, observer.world)
-        self._supervisor = Supervisor(project, observer.world, composer, self._session_ended)
-        self._watch = Watch(project, observer.world, self._supervisor.sweep)
+        self._watch = Watch(project, observer.world, lambda: self._supervisor.sweep())
+        self._supervisor: Supervisor = Supervisor(
+            project, observer.world, composer, self._session_ended, self._watch.disk_was_low
+        )
         self._exchanges = [Exchange(project, chat, self._heard) for chat in project.chats]
         # Of a chat that is no longer configured, nothing else would lift it.
         project.holds.lift(Reason.CHAT_DOWN)

@@ -4,7 +4,8 @@ import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TypeVar
 
@@ -39,8 +40,14 @@ FORGOTTEN = timedelta(days=3)
 
 class Supervisor:
     def __init__(
-        self, project: Project, world: World, composer: Composer, acted: Callable[[str], None]
+        self,
+        project: Project,
+        world: World,
+        composer: Composer,
+        acted: Callable[[str], None],
+        disk_was_low: Callable[[datetime], Awaitable[bool]],
     ) -> None:
+        self._disk_was_low = disk_was_low
         self._project, self._world, self._acted = project, world, acted
         self._images = Images(project, changed=lambda: acted(""))
         self._crew = Crew(project, composer, Budgets(project), self._images)
@@ -136,8 +143,12 @@ class Supervisor:
 
     async def _attend(self, session: Session) -> None:
         row = session.row
+        began = row.launch.at if row.launch else clock.now()
         try:
             outcome = await _until_done(partial(self._run, session), "run", row, self._report)
+            if isinstance(ending := outcome.event.ending, Failed):
+                ending = ending.but(disk_was_low=await self._disk_was_low(began))
+                outcome = replace(outcome, event=outcome.event.but(ending=ending))
             await _until_done(partial(self._record, row, outcome), "record", row)
             if not outcome.stranded:
                 await _until_done(partial(self._remove, row.workspace), "remove", row)

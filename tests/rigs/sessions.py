@@ -19,10 +19,16 @@ from tests.rigs.story import PATIENCE
 from tests.rigs.values import message
 
 
+async def _never(since):
+    return False
+
+
 class Sessions:
     def __init__(self, project, world):
         self.project = project
-        self.supervisor = Supervisor(project, world, Composer(project, world), lambda job: None)
+        self.supervisor = Supervisor(
+            project, world, Composer(project, world), lambda job: None, _never
+        )
         self._numbers = itertools.count(1)
 
     def spec(self, text="Do it.", task=None, workspace="card-1", **more):
