@@ -7,10 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import structlog
+from sqlalchemy.exc import OperationalError
 
 from ops import lean, logs
 from ops.fleet.neighbours import refuse_borrowed
 from ops.wiring.project import open_project
+from policies.errors import SetupError
+from runner import troubles
 from runner.environment import Environment
 from runner.loading import load
 from runner.project import Project
@@ -62,6 +65,12 @@ def _until_a_signal(environment: Environment, work: Callable[[], Awaitable[None]
             loop.add_signal_handler(number, task.cancel)
         await work()
 
-    with suppress(asyncio.CancelledError):
-        asyncio.run(main())
+    try:
+        with suppress(asyncio.CancelledError):
+            asyncio.run(main())
+    except (OperationalError, OSError) as error:  # Once it runs, it waits these out.
+        raise SetupError(
+            f"Cannot start: {troubles.reason(error)}. "
+            f"Check that the disk of {environment.state_dir} has room."
+        ) from error
     log.info("stopped")
