@@ -51,6 +51,10 @@ def ci(
     yield from _expected_checks(checks, since, rules, now)
 
 
+def is_approved(facts: PullFacts, rules: Rules) -> bool:
+    return not any(approvals(facts, rules))
+
+
 def is_on_tip(facts: PullFacts, rules: Rules) -> bool:
     """Whether the tree that CI tested is the tree that the base would have."""
     return facts.tip == rules.base.tip and not facts.behind
@@ -76,11 +80,12 @@ def approvals(facts: PullFacts, rules: Rules) -> Iterator[b.Blocker]:
     """One from anywhere, and as many reviews on the forge itself as its protection asks for."""
     latest = _latest_verdicts(facts.verdicts)
     on_forge = _latest_verdicts(each for each in facts.verdicts if not each.review.via)
-    anywhere = tuple(_lacking(latest, max(1, rules.approvals), facts, rules))
     protected = tuple(_lacking(on_forge, rules.base.approvals, facts, rules))
-    for blocker in protected or anywhere:
-        elsewhere = isinstance(blocker, b.NeedsApproval) and latest != on_forge and protected
+    for blocker in protected:
+        elsewhere = isinstance(blocker, b.NeedsApproval) and latest != on_forge
         yield blocker.but(on_forge=True) if elsewhere else blocker
+    if not protected:
+        yield from _lacking(latest, max(1, rules.approvals), facts, rules)
 
 
 def _lacking(

@@ -220,8 +220,6 @@ class PullFacts(Value):
     empty: bool = False
     conflicts: tuple[str, ...] = ()
     paths: frozenset[str] = frozenset()
-    same_as: str | None = None
-    """The commit that its job asked about, if the head is only a clean update of that."""
     verdicts: tuple[Verdict, ...] = ()
     checks: tuple[Check, ...] = ()
     breakages: tuple[Breakage, ...] = ()
@@ -231,3 +229,7 @@ class PullFacts(Value):
 
     def checks_that(self, *states: CheckState) -> tuple[Check, ...]:
         return tuple(check for check in self.checks if check.state in states)
+
+    @property
+    def red_checks(self) -> tuple[Check, ...]:
+        return self.checks_that(CheckState.FAILED, CheckState.CANCELLED)

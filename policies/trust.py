@@ -1,5 +1,8 @@
 """Who is obeyed, and who may approve."""
 
+from datetime import datetime
+
+from policies.threads import Message
 from policies.value import Value
 
 APP = "app:"
@@ -47,6 +50,13 @@ class Trust(Value):
     def is_maintainer(self, login: str) -> bool:
         writes = self.is_person(login) and self._is_admitted(login) and login in self.writers
         return self.is_named(login) or writes
+
+    def may_consent(self, message: Message, asked_at: datetime | None) -> bool:
+        """Whether a maintainer wrote these very words, after the question was put."""
+        # Writers can edit each other's comments, so an edited one proves nothing.
+        edited = message.edited or message.revision
+        in_time = asked_at is not None and message.at >= asked_at
+        return self.is_maintainer(message.author) and in_time and not edited
 
     def obeys(self, login: str) -> bool:
         home = self._home(login)

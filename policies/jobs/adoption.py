@@ -1,6 +1,7 @@
 """The job of a pull request that a person handed over. It cannot merge: only the queue does."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,7 +10,7 @@ from policies import gate
 from policies.branches import BRANCHES
 from policies.events import Event, Said
 from policies.holds import Scope
-from policies.jobs import handover, questions, rounds, stages, upkeep
+from policies.jobs import handover, questions, rounds, stages
 from policies.jobs.decision import Decision
 from policies.jobs.listening import absorb
 from policies.jobs.stages import AdoptionFacts
@@ -17,7 +18,8 @@ from policies.jobs.work import Resting, Work
 from policies.notices import LabelIgnored, Status, Superseded
 from policies.pulls import Label, Labelling, PullFacts, PullState
 from policies.review.adoption import PUBLISHED, Adoption, Stage
-from policies.threads import Thread
+from policies.threads import Form, Message, Thread
+from policies.trust import Trust
 from policies.writes import (
     Approve,
     ClosePull,
@@ -30,6 +32,7 @@ from policies.writes import (
 )
 
 KEPT_FOR = timedelta(days=7)
+_APPROVAL = re.compile(r"\s*(approve|proceed|/approve)[.!]?\s*", re.IGNORECASE)
 
 
 def step(
@@ -55,11 +58,7 @@ def step(
         work, writes = decision.state, writes + decision.writes
     if work.adoption is None:
         return Decision(work, writes, asleep=True)
-    approvals = [
-        event.message
-        for event in said
-        if handover.approves(event.message, pull.pull, facts.trust, work.adoption.asked_at)
-    ]
+    approvals = [e.message for e in said if _approves(e.message, work.adoption, pull, facts.trust)]
     if _is_agreed(work.adoption, pull, facts, replied=bool(approvals)):
         return stages.push_agreed(work, work.adoption, pull.pull)
     if approvals and work.adoption.stage in (Stage.APPROVAL, Stage.READY):
@@ -68,35 +67,6 @@ def step(
     return rounds.with_session(
         _keeping(_decide(work, work.adoption, facts, pull, now), now), writes
     )
-
-
-def holds_back(work: Work, facts: AdoptionFacts) -> Iterator[b.Blocker]:
-    adoption, pull = work.adoption, facts.pull
-    if adoption is None or pull is None:
-        return
-    if pull.pull.base != facts.rules.base.name:
-        yield b.WrongBase(facts.rules.base.name)
-        return
-    if adoption.reviewed and _has_moved(adoption, pull):
-        yield b.NeedsInfo(pushed=True)
-    elif work.question:
-        yield b.AwaitsAnswer()
-        if adoption.kept_until and work.kept:
-            yield b.WorkspaceKept(work.home.id, adoption.kept_until)
-    elif adoption.stage is Stage.DRIFTED:
-        yield b.NeedsInfo()
-    elif adoption.stage is Stage.AGREEMENT:
-        yield b.NeedsFollowUp(adoption.commit)
-    elif adoption.reviewed and adoption.stage not in (Stage.APPROVAL, Stage.READY):
-        waits = b.WaitsForSlot | b.OnHold
-        yield b.UnderReview(adoption.stage, work.passes, facts.live_url)
-        yield from (each for each in upkeep.holds_back(work, facts) if isinstance(each, waits))
-    else:
-        held = tuple(upkeep.holds_back(work, facts))
-        unfinished = adoption.stage is not Stage.READY and _is_approved(pull, facts)
-        yield from held or (
-            [b.AgentAtWork()] if unfinished or adoption.stage not in PUBLISHED else []
-        )
 
 
 def _on_request(work: Work, facts: AdoptionFacts, request: Labelling) -> Decision[Work]:
@@ -120,8 +90,8 @@ def _decide(
     head = pull.pull.head
     if pull.pull.base != facts.rules.base.name:
         return work.wait()  # All that follows is measured against the base.
-    if _has_moved(adoption, pull):
-        approved = not adoption.reviewed and _is_approved(pull, facts)
+    if adoption.is_overtaken(pull):
+        approved = not adoption.reviewed and gate.is_approved(pull, facts.rules)
         if not handover.vouched_for(pull, facts.trust, approved):
             return work.wait()  # The label was for another commit.
         work = handover.take_on(work, adoption.by, head, adoption.reviewed)
@@ -139,23 +109,24 @@ def _decide(
     return stages.advance(work, facts, pull, now)
 
 
-def _has_moved(adoption: Adoption, pull: PullFacts) -> bool:
-    """Once the work is published, a clean update from the base leaves it as it was attested."""
-    same = adoption.stage in PUBLISHED and adoption.head in pull.updates
-    return pull.pull.head != adoption.head and not same
+def _approves(message: Message, adoption: Adoption, pull: PullFacts, trust: Trust) -> bool:
+    return (
+        trust.may_consent(message, adoption.asked_at)
+        and message.author not in pull.pull.authors
+        and message.form is Form.COMMENT
+        and _APPROVAL.fullmatch(message.text) is not None
+    )
 
 
 def _is_agreed(adoption: Adoption, pull: PullFacts, facts: AdoptionFacts, replied: bool) -> bool:
     """A follow-up would shed a request for changes, so none may stand."""
-    if adoption.stage is not Stage.AGREEMENT or _has_moved(adoption, pull):
+    if adoption.stage is not Stage.AGREEMENT or adoption.is_overtaken(pull):
         return False
     asked = adoption.asked_at
     since = pull.but(verdicts=tuple(v for v in pull.verdicts if asked and v.review.at > asked))
-    return (replied or _is_approved(since, facts)) and not any(gate.objections(pull, facts.trust))
-
-
-def _is_approved(pull: PullFacts, facts: AdoptionFacts) -> bool:
-    return not any(gate.approvals(pull, facts.rules))
+    return (replied or gate.is_approved(since, facts.rules)) and not any(
+        gate.objections(pull, facts.trust)
+    )
 
 
 def _keeping(decision: Decision[Work], now: datetime) -> Decision[Work]:

@@ -1,6 +1,6 @@
 """A card's job: from the Ai column to Done. A person's move always wins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -57,28 +57,6 @@ def step(work: Work, facts: CardFacts, events: Sequence[Event], now: datetime) -
         acknowledgements += (Unmark(facts.card.key),) if facts.card.stale_mark else ()
     labels = facts.card.labels if facts.card else frozenset()
     return rounds.with_session(_explained(_decide(work, facts, now)), acknowledgements, labels)
-
-
-def holds_back(work: Work, facts: CardFacts) -> Iterator[b.Blocker]:
-    """The card's own reasons why its pull request may not land."""
-    card, resting = facts.card, isinstance(work.phase, Resting) and not work.question
-    # In Done it may merge, but no session would answer what people wrote.
-    welcome = (Column.TESTING,) if work.requests else (Column.TESTING, Column.DONE)
-    if card is None or not card.open:
-        yield b.CardClosed()
-    elif resting and card.column not in welcome:
-        yield b.CardElsewhere()
-    else:
-        yield from upkeep.holds_back(work, facts)
-    yield from facts.needs.blockers
-
-
-def follows(work: Work, facts: CardFacts) -> Iterator[tuple[b.Blocker, str]]:
-    """Those reasons that fall away if it lands in one batch with another pull request."""
-    yield from facts.needs.pulls
-    # If the other branch has moved, it may have dropped commits that this one still carries.
-    if work.stack and facts.under and facts.under.pull.head == work.stack.commit:
-        yield b.BuiltOn(work.stack.pull), work.stack.pull
 
 
 def _decide(work: Work, facts: CardFacts, now: datetime) -> Decision[Work]:

@@ -1,18 +1,15 @@
-"""Who asked the worker to take on a pull request, for which commit, and who approved it."""
+"""Who asked the worker to take on a pull request, and for which commit."""
 
-import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from policies.events import Event, HandedOver, Said
 from policies.jobs.work import Attempts, Resting, Work
 from policies.mentions import Command, command
 from policies.pulls import Label, Labelling, PullFacts, PullRequest
 from policies.review.adoption import Adoption, Stage
-from policies.threads import Form, Message
 from policies.trust import Trust
 
-_APPROVAL = re.compile(r"\s*(approve|proceed|/approve)[.!]?\s*", re.IGNORECASE)
 SWAP = timedelta(seconds=2)
 _COMMANDS = {Command.MERGE: Label.MERGE_READY, Command.ADOPT: Label.NEEDS_REVIEW}
 
@@ -74,16 +71,3 @@ def vouched_for(facts: PullFacts, trust: Trust, approved: bool) -> bool:
     """Whether a maintainer pushed its head or approved it, so that the agent may be spent on it."""
     pushes = [push for push in facts.pull.pushes if push.after == facts.pull.head]
     return approved or any(trust.is_maintainer(push.by) for push in pushes)
-
-
-def approves(message: Message, pull: PullRequest, trust: Trust, asked_at: datetime | None) -> bool:
-    return (
-        trust.is_maintainer(message.author)
-        and message.author not in pull.authors
-        and message.form is Form.COMMENT
-        # Writers can edit each other's comments, so an edited one proves nothing.
-        and not (message.edited or message.revision)
-        and asked_at is not None
-        and message.at >= asked_at
-        and _APPROVAL.fullmatch(message.text) is not None
-    )

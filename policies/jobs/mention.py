@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from policies.blockers import AwaitsAnswer
+from policies.cards import Column
 from policies.events import Event, Said
 from policies.jobs import lanes, questions, rounds, upkeep
 from policies.jobs.decision import Decision
@@ -32,6 +33,8 @@ class MentionFacts(Situation):
     """The thread's pull request, while a review of it is asked for."""
     may_write: bool = True
     """False while the thread's card has a session of its own, or is about to."""
+    attendant: str = ""
+    """The job that owns the thread, while it is the one to get what people write there."""
 
 
 def step(work: Work, facts: MentionFacts, events: Sequence[Event], now: datetime) -> Decision[Work]:
@@ -62,6 +65,8 @@ def _decide(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
 def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
     if agreed := questions.agreement(work, facts.trust):
         return agreed
+    if facts.attendant and work.question and not work.pull:
+        return _give_way(work.unanswered(), facts.attendant)
     asked = [message for message in work.requests if command(message) is Command.REVIEW]
     if asked:
         decision = work.then(Queued(ReviewChange(Lane.REASONING)))
@@ -83,3 +88,10 @@ def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
         return lanes.advise(work, facts, facts.pull.pull)
     task = AnswerMention(facts.may_write) if asked else phase.task
     return rounds.begin(work, task, facts, f"mention-{work.home.id}", now)
+
+
+def _give_way(work: Work, attendant: str) -> Decision[Work]:
+    """No reply would reach this job, so its question would stay open for ever."""
+    tells = tuple((attendant, Said(each, each.id in work.summons)) for each in work.owed)
+    work = work.but(question=None, owed=(), summons=frozenset())
+    return Decision(work.but(phase=Leaving(Column.TESTING)), tells=tells)

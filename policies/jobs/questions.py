@@ -16,9 +16,9 @@ def agreement(work: Work, trust: Trust) -> Decision[Work] | None:
     question = work.question
     if not (question and question.withheld and work.requests):
         return None
-    if not _agrees(work.requests[-1], question, trust):  # Any later word may take it back.
+    if not _agrees(work.requests[-1], work, question, trust):  # Any later word may take it back.
         return None
-    agreeing = [message for message in work.requests if _agrees(message, question, trust)]
+    agreeing = [message for message in work.requests if _agrees(message, work, question, trust)]
     return work.but(
         question=None,
         agreed=question.digest,
@@ -27,13 +27,12 @@ def agreement(work: Work, trust: Trust) -> Decision[Work] | None:
     ).then(question.withheld)
 
 
-def _agrees(message: Message, question: Question, trust: Trust) -> bool:
+def _agrees(message: Message, work: Work, question: Question, trust: Trust) -> bool:
+    """Only where the diff was shown. Elsewhere, a yes is about something else."""
+    shown = {work.home, *(each.thread for each in work.answering if each.id in work.summons)}
     return (
-        trust.is_maintainer(message.author)
-        # Writers can edit each other's comments, so an edited one proves nothing.
-        and not (message.edited or message.revision)
-        and question.asked_at is not None
-        and message.at >= question.asked_at
+        trust.may_consent(message, question.asked_at)
+        and message.thread in shown
         and _AGREEMENT.fullmatch(message.text) is not None
     )
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from policies.blockers import MissingCheck
 from policies.events import Event
+from policies.holds import Scope
 from policies.jobs.decision import Decision
 from policies.landing import admission, aftermath, batches, moves, receipts, showing
 from policies.landing.state import Queue, QueueFacts
@@ -47,7 +48,8 @@ def may_land(queue: Queue, facts: QueueFacts, land: Land, now: datetime) -> bool
     """The whole gate once more, on facts that were read a moment ago."""
     for part in _SEEING:
         queue = part(queue, facts, now).state
-    return moves.may_land(queue, facts, land, now)
+    paused, found = facts.held_in(Scope.EVERYTHING), admission.reasons(queue, facts, now)
+    return not paused and moves.is_sound(queue, facts, land, found, now)
 
 
 def _deadlines(decision: Decision[Queue], facts: QueueFacts) -> Iterator[datetime | None]:

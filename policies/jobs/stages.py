@@ -216,7 +216,7 @@ def _ask_or_finalise(
     work: Work, adoption: Adoption, facts: AdoptionFacts, pull: PullFacts, now: datetime
 ) -> Decision[Work] | None:
     id, thread = pull.pull.id, Thread("pull", pull.pull.id)
-    if adoption.stage is Stage.APPROVAL and not any(gate.approvals(pull, facts.rules)):
+    if adoption.stage is Stage.APPROVAL and gate.is_approved(pull, facts.rules):
         adopted = w.Comment(thread, n.Adopted(adoption.named, adoption.scorecard), WHOLE_CHANGE)
         label = w.SetLabel(id, Label.MERGE_READY, pull.pull.status_labels)
         ready = work.but(adoption=adoption.but(stage=Stage.READY))

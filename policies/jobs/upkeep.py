@@ -1,11 +1,10 @@
 """What an open pull request needs from the job that owns its branch, most pressing first."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from policies import blockers as b
 from policies.events import Said
-from policies.holds import Reason, Scope
+from policies.holds import Reason
 from policies.jobs.decision import Decision
 from policies.jobs.handover import label_request
 from policies.jobs.work import Queued, Reruns, Resting, Situation, Work
@@ -64,7 +63,7 @@ def idle(work: Work, facts: Situation, *blockers: b.Blocker) -> Decision[Work]:
 
 def _checks(work: Work, facts: Situation, pull: PullFacts, now: datetime) -> Decision[Work]:
     head = pull.pull.head
-    red = pull.checks_that(CheckState.FAILED, CheckState.CANCELLED)
+    red = pull.red_checks
     if not red or pull.checks_that(CheckState.PENDING):
         return work.wait()
     if work.reruns.head != head:
@@ -106,19 +105,6 @@ def _sit_out(work: Work, facts: Situation, red: tuple[Check, ...], now: datetime
     reruns = reruns.but(excused=reruns.excused + 1, next=now + INCIDENT_PAUSE)
     again = (Rerun(reruns.head, check) for check in red if check.can_rerun)
     return work.but(reruns=reruns).then(Resting(), *again)
-
-
-def holds_back(work: Work, facts: Situation) -> Iterator[b.Blocker]:
-    """The owner's own reasons why its pull request may not land."""
-    if work.question:
-        yield b.AwaitsAnswer()
-    elif isinstance(work.phase, Queued):
-        yield from facts.paused(Scope.SESSIONS) or [b.WaitsForSlot()]
-    elif not isinstance(work.phase, Resting) or work.requests:
-        yield from facts.paused(Scope.SESSIONS) or [b.AgentAtWork()]
-    if work.stack:
-        yield b.BuiltOn(work.stack.pull)
-    yield from (b.OnHold(hold) for hold in work.excuses(facts))
 
 
 def hand_on_mentions(work: Work) -> Decision[Work]:

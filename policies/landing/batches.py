@@ -77,7 +77,8 @@ def start(
 
 def advance(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
     """Take each batch that is under way one step further."""
-    decision, found = Decision(queue), admission.reasons(queue, facts, now)
+    decision = Decision(queue)
+    found = admission.reasons(queue, facts, now) if queue.ledger.running else {}
     for run in queue.ledger.running:
         if (batch := queue.batch(run.number)) and not run.void:
             decision += _advance(decision.state, batch, facts, found, now)

@@ -39,7 +39,7 @@ def play(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
                 break  # Whatever keeps one in the queue without passing the gate is brief.
             case choosing.Land(ids, run):
                 land = _landing(queue, facts, ids, queue.batch(run))
-                if _is_sound(queue, facts, land, found, now):
+                if is_sound(queue, facts, land, found, now):
                     return decision + Decision(queue, (land,))
                 if run is None:
                     break
@@ -48,10 +48,23 @@ def play(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
     return decision
 
 
-def may_land(queue: Queue, facts: QueueFacts, land: Land, now: datetime) -> bool:
-    """The whole gate once more, for the moment before the base is moved."""
-    paused = facts.held_in(Scope.EVERYTHING)
-    return not paused and _is_sound(queue, facts, land, admission.reasons(queue, facts, now), now)
+def is_sound(queue: Queue, facts: QueueFacts, land: Land, found: Reasons, now: datetime) -> bool:
+    """Whether it moves the base to a tree that passed, with nothing in it but what was approved."""
+    if facts.rules.base.tip != land.tip:
+        return False
+    for position, member in enumerate(land.members):
+        if found.get(member.pull) != () or facts.by_id[member.pull].member != member:
+            return False
+        earlier = {each.pull for each in land.members[:position]}
+        if not earlier.issuperset(pull for _, pull in facts.by_id[member.pull].after):
+            return False
+    if [member.head for member in land.members] == [land.tested]:
+        return gate.is_on_tip(facts.by_id[land.members[0].pull].facts, facts.rules)
+    # Git has the last word: the members, merged into the tip, must give the tested tree.
+    batch = queue.batch(land.run)
+    return bool(
+        batch and batch.commit == land.tested and not batches.outstanding(batch, facts, now)
+    )
 
 
 def stoppages(queue: Queue, facts: QueueFacts, now: datetime) -> tuple[b.Blocker, ...]:
@@ -86,25 +99,6 @@ def _landing(queue: Queue, facts: QueueFacts, ids: Sequence[str], batch: Batch |
     if merge is MergeMethod.FAST_FORWARD or (merge and not facts.may_push):
         return Land(members, tip, members[0].head, merge, known, run=run)
     return Land(members, tip, members[0].head, style, known, by_push=True, run=run)
-
-
-def _is_sound(queue: Queue, facts: QueueFacts, land: Land, found: Reasons, now: datetime) -> bool:
-    """Whether it moves the base to a tree that passed, with nothing in it but what was approved."""
-    if facts.rules.base.tip != land.tip:
-        return False
-    for position, member in enumerate(land.members):
-        if found.get(member.pull) != () or facts.by_id[member.pull].member != member:
-            return False
-        earlier = {each.pull for each in land.members[:position]}
-        if not earlier.issuperset(pull for _, pull in facts.by_id[member.pull].after):
-            return False
-    if [member.head for member in land.members] == [land.tested]:
-        return gate.is_on_tip(facts.by_id[land.members[0].pull].facts, facts.rules)
-    # Git has the last word: the members, merged into the tip, must give the tested tree.
-    batch = queue.batch(land.run)
-    return bool(
-        batch and batch.commit == land.tested and not batches.outstanding(batch, facts, now)
-    )
 
 
 def _eject(queue: Queue, id: str, runs: Sequence[int], now: datetime) -> Decision[Queue]:

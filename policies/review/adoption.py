@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from policies.pulls import Check
+from policies.pulls import Check, PullFacts
 from policies.review.scorecard import Scorecard
 from policies.value import Value
 
@@ -54,6 +54,11 @@ class Adoption(Value):
     authors: frozenset[str] = frozenset()
     """Of the original, who are no less so of its follow-up."""
     kept_until: datetime | None = None
+
+    def is_overtaken(self, pull: PullFacts) -> bool:
+        """By a push. Once published, a clean update from the base leaves it as it was attested."""
+        updated = self.stage in PUBLISHED and self.head in pull.updates
+        return pull.pull.head != self.head and not updated
 
     def standing_on(self, head: str) -> "Adoption":
         return self.but(head=head, commit=head, floor=head)

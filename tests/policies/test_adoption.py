@@ -11,6 +11,7 @@ from policies.holds import Hold, Reason
 from policies.jobs import adoption
 from policies.jobs.stages import AdoptionFacts
 from policies.jobs.work import Work
+from policies.landing.candidates import candidate
 from policies.pulls import Breakage, CheckState, Fork, Label, Labelling, PullState, Pushed
 from policies.review.adoption import Stage
 from policies.review.results import Finding, Findings, Preflight
@@ -57,7 +58,7 @@ class Job:
 
     @property
     def held(self):
-        return list(adoption.holds_back(self.work, self.facts))
+        return list(candidate(self.work, self.facts, self.facts.pull, unsettled=False).held)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from policies.cards import Column
 from policies.events import Said, SessionEnded, WriteEnded
 from policies.holds import Hold, Reason
 from policies.jobs import card as job
-from policies.jobs import questions, upkeep
+from policies.jobs import mention, questions, upkeep
 from policies.jobs.card import CardFacts
 from policies.jobs.work import Leaving, Publishing, Question, Queued, Resting, Work
 from policies.notices import Stack, Stuck
@@ -24,6 +24,7 @@ from policies.sessions import (
     Kept,
     Limited,
 )
+from policies.threads import Thread
 from policies.writes import Comment, Done, Move, Push, Rerun, Unmark
 from tests.rigs.values import HOME, NOW, TRUST, card, check, message, ready
 
@@ -116,6 +117,7 @@ def test_result_of_a_card_that_was_pulled_out_meanwhile_is_not_published():
         (message("agree", author="rita"), False),
         (message("agree", edited=True), False),
         (message("agree", revision=1), False),
+        (message("approve", thread=Thread("pull", "2")), False),
         (message("agree", at=NOW - timedelta(seconds=1)), False),
     ],
     ids=lambda value: getattr(value, "text", ""),
@@ -243,3 +245,15 @@ def test_stale_mark_comes_off_before_the_card_is_claimed_again():
     writes = step(Work(HOME, "card-1"), card(stale_mark=True), turn=True).writes
 
     assert writes == (Unmark("1"), Move("1", card().position, Column.IN_PROGRESS))
+
+
+def test_question_of_a_mention_gives_way_to_the_job_that_would_get_the_reply():
+    said = message("@crew why?")
+    work = Work(HOME, "mention-card-1", question=Question(), answering=(said,))
+    work, facts = work.but(summons=frozenset({said.id})), mention.MentionFacts(TRUST, "ai/{key}")
+    assert mention.step(work, facts, [], NOW).state.question
+
+    decision = mention.step(work, facts.but(attendant="card-1"), [], NOW)
+
+    assert decision.tells == (("card-1", Said(said, summons=True)),)
+    assert (decision.state.question, decision.state.owed) == (None, ())
