@@ -6,7 +6,7 @@ from datetime import datetime
 
 from policies.blockers import WaitsForSlot
 from policies.branches import BRANCHES, branch_name
-from policies.holds import Reason, Scope
+from policies.holds import Scope
 from policies.jobs.decision import Decision
 from policies.jobs.questions import notice_pushes
 from policies.jobs.work import Attempts, Publishing, Resting, Reviewing, Situation, Work, Working
@@ -69,9 +69,7 @@ def working(work: Work, phase: Working, facts: Situation) -> Decision[Work]:
             return Decision(work, blockers={work.home: facts.paused(Scope.SESSIONS)})
         case Limited() | Interrupted():
             return run(work, phase.task, phase.setback)
-        case Failed() if not phase.excused and any(
-            h.reason is Reason.LOW_DISK for h in facts.holds
-        ):
+        case Failed(cause, disk_was_low=True) if not (phase.excused or cause in NOT_RETRIED):
             again = Working(phase.task, phase.setback, excused=True)
             return work.but(sessions=work.sessions + 1).then(again)
         case Failed() as failure:

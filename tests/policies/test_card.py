@@ -257,3 +257,12 @@ def test_question_of_a_mention_gives_way_to_the_job_that_would_get_the_reply():
 
     assert decision.tells == (("card-1", Said(said, summons=True)),)
     assert (decision.state.question, decision.state.owed) == (None, ())
+
+
+def test_failure_on_a_disk_that_has_room_again_spends_no_attempt_the_first_time():
+    failure = Failed(Cause.ERROR, "No space left on device", disk_was_low=True)
+
+    (again,) = (excused := end(running(), failure)).sessions
+    (retry,) = end(excused.state, failure).sessions
+
+    assert (again.brief.setback, retry.brief.setback) == (None, failure)
