@@ -1,7 +1,7 @@
 """Writes, from wanted to ended."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 
 from sqlmodel import Session, col, select
@@ -14,17 +14,21 @@ from runner.store.tables import OutboxRow, Status
 _UNENDED = col(OutboxRow.status).in_([Status.PENDING, Status.SENT])
 
 
-def add(db: Session, job: str, writes: Iterable[Write]) -> None:
+def add(db: Session, job: str, writes: Sequence[Write]) -> None:
+    keys = [write.key for write in writes if isinstance(write, View)]
+    known = select(OutboxRow).where(col(OutboxRow.key).in_(keys))
+    views = {row.key: row for row in db.exec(known)} if keys else {}
     for write in writes:
         if not isinstance(write, View):
             db.add(OutboxRow(job=job, lane=job, key=secrets.token_hex(8), write=write))
-        elif row := db.exec(select(OutboxRow).where(OutboxRow.key == write.key)).first():
+        elif row := views.get(write.key):
             # A label is asked for only while it is wrong, so someone has changed it since.
             undone = isinstance(write, SetLabel) and row.receipt == Done()
             if row.write != write or (undone and row.status == Status.ENDED):
                 row.job, row.write, row.status = job, write, Status.PENDING
         else:
-            db.add(OutboxRow(job=job, lane=write.key, key=write.key, write=write))
+            views[write.key] = OutboxRow(job=job, lane=write.key, key=write.key, write=write)
+            db.add(views[write.key])
 
 
 def busy_lanes(db: Session) -> set[str]:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -35,6 +35,14 @@ def _adapter() -> TypeAdapter[Any]:
     return TypeAdapter(TypedDict("Stored", kinds, total=False))  # type: ignore[operator]
 
 
+def _parse(key: str, text: str) -> Any:
+    return _adapter().validate_json(f'{{"{key}":{text}}}')[key]
+
+
+# Each turn reads the blockers and statuses of all pull requests, and wide unions parse slowly.
+_parse_short = lru_cache(maxsize=512)(_parse)
+
+
 class Json(TypeDecorator[Any]):
     """A typed value, stored as JSON text."""
 
@@ -53,7 +61,7 @@ class Json(TypeDecorator[Any]):
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         if value is None:
             return None
-        return _adapter().validate_json(f'{{"{self._key}":{value}}}')[self._key]
+        return (_parse_short if len(value) < 500 else _parse)(self._key, value)
 
 
 def _value(kind: Any, index: bool = False) -> Any:
