@@ -82,6 +82,10 @@ class Board(Protocol):
     @property
     def threads(self) -> Threads: ...
 
+    @property
+    def announces_moves(self) -> bool:
+        """Whether the feed names a card that has changed columns."""
+
     async def cards(self) -> Mapping[str, Place]:
         """This project's cards in the worker's columns. An unreadable board is an error."""
 

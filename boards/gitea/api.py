@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import httpx
 
 from boards.gitea.address import Address
-from boards.http import Http
+from boards.http import Http, clock_of
 from boards.http import Json as Json
 from policies.errors import Denied, Missing, ServiceError
 
@@ -28,6 +30,14 @@ class Api(Http):
         self.repo = f"/repos/{address.repo}"
         self._user: Json | None = None
         self._page_size = 0
+        self.time = datetime.fromtimestamp(0, UTC)
+        """Gitea's own, as of its latest reply."""
+
+    async def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        reply = await super().send(method, path, **options)
+        with suppress(KeyError, ValueError):
+            self.time = clock_of(reply)
+        return reply
 
     def objection(self, reply: httpx.Response, what: str) -> ServiceError | None:
         status = reply.status_code

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from boards.gitea.api import Api, Json, login
 from boards.gitea.labels import ColumnLabels, Moved
-from boards.gitea.projects import Project, open_project
+from boards.gitea.projects import ForgejoProject, Project, open_project
 from boards.gitea.threads import GiteaThreads, find_marked, marked, to_message
 from boards.gitea.web import Web
 from policies.cards import Card, Column, Dependency, Place
@@ -17,6 +17,8 @@ from policies.writes import CreateCard, Done, LogTime, Move, Stamp
 
 _CREATED = "card"
 _CLOCK_SLACK = timedelta(minutes=5)
+_PROXY_SLACK = timedelta(minutes=1)
+"""The time of a reply may be that of a proxy in front of Gitea."""
 _ROUNDING = timedelta(seconds=1)
 
 
@@ -26,34 +28,47 @@ class GiteaBoard:
     ) -> None:
         self._api, self._web, self._names = api, web, names
         self._opened: Project | None = None
+        self._last_read: tuple[datetime, Mapping[str, Place]] | None = None
         self.threads = threads
 
+    @property
+    def announces_moves(self) -> bool:
+        return not isinstance(self._opened, ForgejoProject)
+
     async def cards(self) -> Mapping[str, Place]:
-        layout = await (await self._project()).layout()
-        return {
+        project = await self._project()
+        began, layout = self._api.time, await project.layout()
+        places = {
             number: Place(column, rank)
             for column, issues in layout.items()
             for rank, (repo, number) in enumerate(issues)
             if self._is_here(repo)
         }
+        self._last_read = began, places
+        return places
 
     async def card(self, key: str) -> Card:
         issue, timeline, dependencies = await asyncio.gather(
             self._api.get(self._issue(key)), self._api.timeline(key), self._dependencies(key)
         )
-        moves = await (await self._project()).moves(issue, timeline)
-        me = await self._api.me()
+        project, me = await self._project(), await self._api.me()
+        moves = await project.moves(issue, timeline)
+        last = moves[-1] if moves else None
+        moved_at = _time_of(last, timeline)
         return Card(
             key,
             to_message(issue, Thread("card", key), Form.DESCRIPTION, self._api, me),
             open=issue["state"] == "open",
-            move=moves[-1].id if moves else "",
-            moved_by=moves[-1].by if moves else login(issue["user"]),
+            move=last.id if last else "",
+            moved_by=last.by if last else login(issue["user"]),
+            moved_to=await project.column(issue, last, self._seen_after(key, moved_at)),
             reopenings=sum(event["type"] == "reopen" for event in timeline),
             dependencies=dependencies,
             labels=frozenset(label["name"] for label in issue["labels"]),
-            changed_since_move=bool(moves) and _changed_since(moves[-1], issue, timeline),
-            stale_mark=bool(moves) and moves[-1].stale_mark,
+            # The API does not tell when a description was edited, so any later change may be that.
+            changed_since_move=moved_at is not None
+            and datetime.fromisoformat(issue["updated_at"]) > moved_at + _ROUNDING,
+            stale_mark=last is not None and last.stale_mark,
         )
 
     async def create(self, title: str, text: str) -> Done:
@@ -108,6 +123,12 @@ class GiteaBoard:
             self._opened = await open_project(self._api, self._web, self._names)
         return self._opened
 
+    def _seen_after(self, key: str, moved_at: datetime | None) -> Column | None:
+        """Where the board last showed the card, if it surely has not moved since."""
+        if self._last_read is None or (moved_at and moved_at > self._last_read[0] - _PROXY_SLACK):
+            return None
+        return self._last_read[1].get(key, Place(Column.OTHER)).column
+
     def _issue(self, key: str) -> str:
         return f"{self._api.repo}/issues/{key}"
 
@@ -136,8 +157,6 @@ class GiteaBoard:
         return find_marked([issue for issue in issues if issue["title"] == title], me, _CREATED)
 
 
-def _changed_since(move: Moved, issue: Json, timeline: list[Json]) -> bool:
-    """The API does not tell when a description was edited, so any later change may be that."""
-    times = (e["created_at"] for e in timeline if e["id"] == move.event and not move.then)
-    updated = datetime.fromisoformat(issue["updated_at"])
-    return any(updated > datetime.fromisoformat(moved) + _ROUNDING for moved in times)
+def _time_of(move: Moved | None, timeline: list[Json]) -> datetime | None:
+    own = (event for event in timeline if move and event["id"] == move.event and not move.then)
+    return next((datetime.fromisoformat(event["created_at"]) for event in own), None)

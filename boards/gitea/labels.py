@@ -104,6 +104,9 @@ class LabelProject:
                 return [move._replace(by=GUEST + poster) for move in moves]
         return moves
 
+    async def column(self, issue: Json, move: Moved | None, seen: Column | None) -> Column | None:
+        return self._labels.of(issue)
+
     async def move(self, issue: Json, to: Column) -> None:
         await self._labels.put(issue, to)
 

@@ -3,18 +3,22 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Protocol
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from boards.columns import match_columns
+from boards.columns import column_key, match_columns
 from boards.gitea.api import Api, Json, login
 from boards.gitea.labels import ColumnLabels, LabelProject, Layout, Moved
 from boards.gitea.web import Web
 from policies.cards import Column
-from policies.errors import Denied, Missing, Unavailable
+from policies.errors import Denied, Missing, ServiceError, Unavailable
 
 UNKNOWN_MOVER = "someone with write access"
+LARGE_BOARD = 100
+"""With fewer cards, the board's page costs no more than a card's own."""
+_MOVED = re.compile(r"\s*moved this to (.+) in\s+on\s*")
 _CARD_LINK = re.compile(r"/([^/]+/[^/]+)/(issues|pulls)/(\d+)$")
 
 
@@ -23,6 +27,12 @@ class Project(Protocol):
 
     async def moves(self, issue: Json, timeline: list[Json]) -> list[Moved]:
         """Oldest first."""
+
+    async def column(self, issue: Json, move: Moved | None, seen: Column | None) -> Column | None:
+        """Where its last move put it. None if that is best left to `layout`.
+
+        `seen` is set if the last layout came after that move.
+        """
 
     async def move(self, issue: Json, to: Column) -> None: ...
 
@@ -108,15 +118,35 @@ class WebProject(_Recorded):
         self._api, self._web, self._names = api, web, names
         self._path = api.address.board_path
         self._ids: dict[Column, str] = {}
+        self._titles: dict[str, Column] = {}
+        self._is_large = False
+        self._destinations: dict[int, Column | None] = {}
 
     async def layout(self) -> Layout:
-        found = list(titled_columns(await self._page()))
+        page = await self._page()
+        found = list(titled_columns(page))
         columns = {id: column for id, _, column in found}
         self._ids = match_columns(self._names, ((id, title) for id, title, _ in found))
-        layout: Layout = {}
-        for column, id in self._ids.items():
-            layout[column] = _issues(columns[id])
-        return layout
+        parts = {id: column for column, id in self._ids.items()}
+        self._titles = {column_key(title): parts.get(id, Column.OTHER) for id, title, _ in found}
+        self._is_large, self._destinations = len(page.css(".issue-card")) >= LARGE_BOARD, {}
+        return {column: _issues(columns[id]) for column, id in self._ids.items()}
+
+    async def column(self, issue: Json, move: Moved | None, seen: Column | None) -> Column | None:
+        if seen or not (move and self._is_large) or move.by == await self._api.me():
+            return seen
+        if move.event not in self._destinations:
+            with suppress(ServiceError):
+                self._destinations[move.event] = await self._destination(issue, move)
+        return self._destinations.get(move.event)
+
+    async def _destination(self, issue: Json, move: Moved) -> Column | None:
+        """Unlike the API, the issue's own page names the column, if only in a sentence."""
+        path = f"/{self._api.address.repo}/issues/{issue['number']}?lang=en-US"
+        page = LexborHTMLParser((await self._web.page(path)).text)
+        link = page.css_first(f'#issuecomment-{move.event} a[href$="{self._path}" i]')
+        said = _MOVED.fullmatch(link.parent.text(deep=False)) if link and link.parent else None
+        return self._titles.get(column_key(said[1])) if said else None
 
     async def _page(self) -> LexborHTMLParser:
         address = self._api.address
@@ -168,6 +198,9 @@ class ForgejoProject(WebProject):
             moves.append(Moved(moves[-1].event if moves else 0, UNKNOWN_MOVER, column, stale))
         return moves
 
+    async def column(self, issue: Json, move: Moved | None, seen: Column | None) -> Column | None:
+        return None
+
     async def move(self, issue: Json, to: Column) -> None:
         await super().move(issue, to)
         await self._labels.put(issue, to)
@@ -194,15 +227,20 @@ class RestProject(_Recorded):
         self._api, self._path, self._names = api, path, names
 
     async def layout(self) -> Layout:
-        layout: Layout = {}
-        for column, id in (await self._ids()).items():
-            issues = await self._api.all(f"{self._path}/columns/{id}/issues")
-            layout[column] = [
-                (issue["repository"]["full_name"], str(issue["number"]))
-                for issue in issues
-                if not issue["pull_request"]
-            ]
-        return layout
+        return {column: await self._issues(id) for column, id in (await self._ids()).items()}
+
+    async def column(self, issue: Json, move: Moved | None, seen: Column | None) -> Column | None:
+        """Only a drop into Ai is worth a search."""
+        if seen or move is None or move.by == await self._api.me():
+            return seen
+        waiting = await self._issues((await self._ids())[Column.AI])
+        own = issue["repository"]["full_name"], str(issue["number"])
+        return Column.AI if own in waiting else None
+
+    async def _issues(self, column: str) -> list[tuple[str, str]]:
+        issues = await self._api.all(f"{self._path}/columns/{column}/issues")
+        cards = (issue for issue in issues if not issue["pull_request"])
+        return [(card["repository"]["full_name"], str(card["number"])) for card in cards]
 
     async def move(self, issue: Json, to: Column) -> None:
         body = {"column_id": int((await self._ids())[to])}

@@ -17,12 +17,11 @@ async def assess(
     facts: PullFacts,
     cut: str | None,
     mended: Iterable[tuple[str, str]],
-    known: str | None = None,
     shown: Iterable[str] = (),
 ) -> PullFacts:
     """Fill in git's part of the facts. `cut` is set while the branch is built on another.
 
-    `known` and `shown` are commits that the head may be a clean update of.
+    `shown` are commits that the head may be a clean update of.
     """
     head, tip = facts.pull.head, facts.tip
     await mirror.obtain(head, tip)
@@ -47,7 +46,7 @@ async def assess(
     added, removed = (sum(int(file[n]) for file in files if file[n] != "-") for n in (0, 1))
     same = {
         commit
-        for commit in filter(None, {known, *shown})
+        for commit in set(shown)
         if commit == head or await _difference(mirror, commit, head, tip) is None
     }
     return facts.but(
@@ -59,6 +58,24 @@ async def assess(
         conflicts=(await mirror.merge(tip, head)).conflicts if behind else (),
         verdicts=tuple(verdicts),
     )
+
+
+async def advance(mirror: Mirror, old: str, new: str) -> frozenset[str] | None:
+    """The paths that changed as the base went on. None if it did not simply go on."""
+    await mirror.obtain(new)
+    if not (await mirror.has(old) and await mirror.contains(new, old)):
+        return None
+    return frozenset((await mirror.diff(old, new, "--name-only", "-z")).split("\0"))
+
+
+def is_only_overtaken(facts: PullFacts, changed: frozenset[str] | None) -> bool:
+    """Whether a change of these paths on the base does no more than leave it behind.
+
+    This overlooks such things as a renamed folder, so it never holds for one that is approved.
+    """
+    approved = any(review.approves for review in facts.pull.reviews)
+    plain = 0 < facts.size.files == len(facts.paths) and not (facts.conflicts or approved)
+    return plain and changed is not None and changed.isdisjoint(facts.paths)
 
 
 async def alters(mirror: Mirror, push: Pushed, tip: str) -> bool:

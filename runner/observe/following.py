@@ -2,8 +2,12 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 
+from policies.errors import Unavailable
 from policies.pulls import PullState
+from runner.git.comparing import advance, is_only_overtaken
+from runner.git.mirror import Mirror
 from runner.observe.agenda import Agenda
 from runner.observe.reader import Reader
 from runner.observe.schedule import Schedule
@@ -13,9 +17,15 @@ from runner.store.jobs import Jobs
 
 class Follower:
     def __init__(
-        self, world: World, jobs: Jobs, reader: Reader, agenda: Agenda, schedule: Schedule
+        self,
+        world: World,
+        jobs: Jobs,
+        mirror: Mirror,
+        reader: Reader,
+        agenda: Agenda,
+        schedule: Schedule,
     ) -> None:
-        self._world, self._jobs = world, jobs
+        self._world, self._jobs, self._mirror = world, jobs, mirror
         self._reader, self._agenda, self._schedule = reader, agenda, schedule
 
     @property
@@ -51,14 +61,20 @@ class Follower:
                 await reader.ci.base()
 
     async def base(self) -> None:
-        tip, pulls = self._world.base.tip, self._world.pulls.items()
-        moved = [id for id, facts in pulls if facts and facts.tip != tip and self._is_followed(id)]
-        await asyncio.gather(
-            *(
-                self._agenda.attempt(state_of("pull", id), self._reader.against_base(id))
-                for id in moved
-            )
-        )
+        """Once it has moved, git is asked only about those that this may concern."""
+        world, tip = self._world, self._world.base.tip
+        left = {i: f for i, f in world.pulls.items() if f and f.tip != tip and self._is_followed(i)}
+        changed = dict.fromkeys(facts.tip for facts in left.values())
+        with suppress(Unavailable):
+            changed = {old: await advance(self._mirror, old, tip) for old in changed}
+        readings = []
+        for id, facts in left.items():
+            if is_only_overtaken(facts, changed[facts.tip]):
+                world.pulls[id] = facts.but(tip=tip, behind=True)
+            else:
+                reading = self._reader.against_base(id)
+                readings.append(self._agenda.attempt(state_of("pull", id), reading))
+        await asyncio.gather(*readings)
 
     def _is_followed(self, id: str) -> bool:
         facts = self._world.pull(id)

@@ -35,7 +35,9 @@ class Observer:
         self._placer = self._reader.placer
         self._agenda = Agenda(project, world, jobs)
         self._schedule = Schedule(project.settings.poll, self._feeds, project.forge.threads)
-        self._follower = Follower(world, jobs, self._reader, self._agenda, self._schedule)
+        self._follower = Follower(
+            world, jobs, project.mirror, self._reader, self._agenda, self._schedule
+        )
         self._reading = asyncio.Lock()
         self._wants_order = self._knows_order = False
         with project.store.transaction() as db:

@@ -1,6 +1,6 @@
 """Knowing where each card stands. The whole board is by far the dearest thing to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from policies import routing
@@ -13,7 +13,7 @@ from runner.project import Project
 from runner.store.jobs import Jobs
 from runner.store.tables import Kind
 
-REST_FACTOR = 300
+REST_FACTOR = 200
 LONGEST_REST = timedelta(minutes=10)
 """A resync skips a board that was slow to read, for so many times as long as that took."""
 
@@ -41,19 +41,22 @@ class Placer:
             return
         self._moves[key] = card.move
         own = world.own_moves.pop(key, None)
-        to = own if card.moved_by == world.trust.me else None
+        to = (own if card.moved_by == world.trust.me else None) or card.moved_to
         if to is None:
             self._moved |= {key}
-        elif to is not world.place(key).column:
+            return
+        if to is not world.place(key).column:
             world.places = {**world.places, key: Place(to, len(world.places))}
+        self.take_up([key])
 
     async def read_board(self) -> set[str]:
         """Returns the cards that changed columns, and whose own reading does not show that yet."""
-        world, moved = self._world, self._moved
+        world, moved, began = self._world, self._moved, clock.now()
         earlier, world.places = world.places, await self._board.cards()
         self._moved -= moved
-        columns = [{key: place.column for key, place in p.items()} for p in (earlier, world.places)]
-        changed = {key for key, _ in columns[0].items() ^ columns[1].items()}
+        if self._board.announces_moves:
+            self._rests_until = began + min((clock.now() - began) * REST_FACTOR, LONGEST_REST)
+        changed = {key for key, _ in _columns(earlier) ^ _columns(world.places)}
         self.take_up(changed | moved)
         for key in changed:
             self._jobs.wake(Thread("card", key))
@@ -68,3 +71,7 @@ class Placer:
 
     def forget_unwatched(self) -> None:
         self._moves = {key: move for key, move in self._moves.items() if key in self._world.cards}
+
+
+def _columns(places: Mapping[str, Place]) -> set[tuple[str, Column]]:
+    return {(key, p.column) for key, p in places.items() if p.column is not Column.OTHER}

@@ -169,7 +169,8 @@ class Reader:
         known, git = self._assessed.get(pull.id, (None, facts))
         if known != inputs:
             shown = [commit for each in self._jobs.conversations for commit in each.shown(pull.id)]
-            git = await assess(self._project.mirror, facts, cut, mended, attested, shown)
+            shown += [attested] if attested else []
+            git = await assess(self._project.mirror, facts, cut, mended, shown)
             self._assessed[pull.id] = inputs, git
         return facts.but(
             behind=git.behind,
