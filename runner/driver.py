@@ -245,8 +245,8 @@ class Driver:
             for row, work in self._jobs.owners()
         }
         with self._project.store.transaction() as db:
-            self._news += blockers.declare(db, "driver", stuck, now)
-            lasting = [row for row in self._news if blockers.stands(db, row)]
+            news = self._news + blockers.declare(db, "driver", stuck, now)
+            lasting = [row for row in news if blockers.stands(db, row)]
         self._news = []
         for row in lasting:
             reason = say(row.blocker).partition("\n")[0]
