@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from policies.errors import Unavailable
 from policies.pulls import PullState
+from runner import clock
 from runner.git.comparing import advance, is_only_overtaken
 from runner.git.mirror import Mirror
 from runner.observe.agenda import Agenda
@@ -13,6 +14,8 @@ from runner.observe.reader import Reader
 from runner.observe.schedule import Schedule
 from runner.observe.world import Item, World, state_of
 from runner.store.jobs import Jobs
+
+_BASE = "the base"
 
 
 class Follower:
@@ -43,22 +46,25 @@ class Follower:
 
     async def checks(self, pulls: Collection[str], read: set[Item]) -> None:
         """Of the batches, of the base, and of these pull requests unless they were just read."""
-        reader, queue, tip = self._reader, self._jobs.queue, self._world.base.tip
-        heads = {(id, facts.pull.head) for id in pulls if (facts := self._world.pull(id))}
-        waiting = sorted(each for each in heads if self._is_followed(each[0]))
-        pressing = [("", commit) for commit, running in self.batches.items() if running]
-        pressing += [each for each in waiting if queue.own_batch(each[0])]
-        others = [each for each in waiting if each not in pressing]
-        others += [("", tip)] if reader.ci.base_is_unsettled else []
-        for id, commit in self._schedule.take_checks(pressing, others):
-            if id:
-                if (item := state_of("pull", id)) not in read:
-                    await self._agenda.attempt(item, reader.checks(id))
-            elif (id, commit) in pressing:
-                await reader.ci.batch(commit)
-            else:
+        reader, world = self._reader, self._world
+        waiting = {
+            id: facts.head_since
+            for id in sorted(pulls)
+            if (facts := world.pull(id)) and self._is_followed(id)
+            if state_of("pull", id) not in read
+        }
+        commits = [commit for commit, running in self.batches.items() if running]
+        pressing = [*commits, *filter(self._jobs.queue.own_batch, waiting)]
+        others = {id: since for id, since in waiting.items() if id not in pressing}
+        others |= {_BASE: clock.now()} if reader.ci.base_is_unsettled else {}
+        for each in self._schedule.take_checks(pressing, others):
+            if each in commits:
+                await reader.ci.batch(each)
+            elif each == _BASE:
                 await reader.base()
                 await reader.ci.base()
+            else:
+                await self._agenda.attempt(state_of("pull", each), reader.checks(each))
 
     async def base(self) -> None:
         """Once it has moved, git is asked only about those that this may concern."""

@@ -1,8 +1,8 @@
 """When the reads are due that nothing has prompted. A service that rations them slows its own."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from boards.protocols import Threads
 from runner import clock
@@ -12,12 +12,8 @@ T = TypeVar("T", bound=Hashable)
 
 CHECKS_A_POLL = 4
 PATIENCE = 10
-"""Between two readings of a commit's checks lies this part of the time that it has waited."""
-
-
-class _Wait(NamedTuple):
-    read: datetime
-    since: datetime
+"""A commit's checks are due again after its age divided by this."""
+_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class Schedule:
@@ -26,7 +22,7 @@ class Schedule:
         self._active = self._checked = now
         self._polled = dict.fromkeys(feeds, now)
         self._resynced = dict.fromkeys(feeds, now)
-        self._waits: dict[Hashable, _Wait] = {}
+        self._read: dict[Hashable, datetime] = {}
         self._just_pressed = False
 
     def note_activity(self) -> None:
@@ -48,22 +44,24 @@ class Schedule:
     def note_resync(self, feeds: Iterable[Threads]) -> None:
         self._resynced |= dict.fromkeys(feeds, clock.now())
 
-    def take_checks(self, pressing: Sequence[T], others: Sequence[T]) -> list[T]:
-        """All pressing ones, and a few others in their turn. Where they are rationed, only one."""
+    def take_checks(self, pressing: Sequence[T], others: Mapping[T, datetime]) -> list[T]:
+        """All pressing ones, and a few others in their turn. Where they are rationed, only one.
+
+        Each of the others comes with the time when its commit appeared.
+        """
         now, pause = clock.now(), timedelta(seconds=self._forge.pace.checks)
         if pause and now - self._checked < pause:
             return []
-        unread = _Wait(datetime.min.replace(tzinfo=UTC), now)
-        waits = self._waits = {each: self._waits.get(each, unread) for each in (*pressing, *others)}
-        pressing, others = (sorted(each, key=waits.__getitem__) for each in (pressing, others))
+        read = self._read = {each: self._read.get(each, _NEVER) for each in (*pressing, *others)}
+        first, rest = sorted(pressing, key=read.__getitem__), sorted(others, key=read.__getitem__)
         if pause:
-            self._just_pressed = bool(pressing) and not (others and self._just_pressed)
-            chosen = list((pressing if self._just_pressed else others)[:1])
+            self._just_pressed = bool(first) and not (rest and self._just_pressed)
+            chosen = (first if self._just_pressed else rest)[:1]
         else:
-            due = [e for e in others if now - waits[e].read >= (now - waits[e].since) / PATIENCE]
-            chosen = [*pressing, *(due[:CHECKS_A_POLL] or others[:1])]
+            due = [each for each in rest if now - read[each] >= (now - others[each]) / PATIENCE]
+            chosen = first + (due[:CHECKS_A_POLL] or rest[:1])
         for each in chosen:
-            waits[each], self._checked = waits[each]._replace(read=now), now
+            read[each] = self._checked = now
         return chosen
 
     def _next(self, feed: Threads) -> datetime:
