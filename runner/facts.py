@@ -95,12 +95,16 @@ class Facts:
         on = world.card(work.home.id) if work.home.kind == "card" else None
         about = world.pull(work.home.id) if work.home.kind == "pull" else None
         owner = self._jobs.work(routing.card_job(work.home.id)) if on else None
-        taken = routing.has_own_session(on, world.trust) or (owner and routing.attends(owner, on))
+        if work.home.kind == "pull":
+            owner = self._jobs.owner(work.home.id)
+        attends = owner and routing.attends(owner, world.card(owner.home.id))
+        taken = routing.has_own_session(on, world.trust) or (on and attends)
         return MentionFacts(
             **self._situation(work, turn),
             description=self._description(work),
             about=about.pull if about else None,
             may_write=not taken,
+            attendant=owner.name if owner and attends else "",
         )
 
     def adoption(self, work: Work, turn: bool = False) -> AdoptionFacts:
