@@ -7,17 +7,18 @@ rest as rows of Gitea's database and of the worker's state.
 import shutil
 import sqlite3
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 import platformdirs
 
+from boards.gitea.threads import marked
 from ops.wiring.services import project_id
 from policies.jobs.alerts import Alerts
 from policies.jobs.work import Work
-from policies.pulls import PullRequest
+from policies.pulls import Label, PullRequest
 from policies.routing import card_job
 from policies.threads import Thread
 from runner.facts import ALERTS
@@ -48,6 +49,11 @@ class Rows:
         listed = "SELECT title, id FROM project_board WHERE project_id = ?"
         self.columns = dict(db.execute(listed, (self.project,)))
         self.last = self.one("SELECT count(*) FROM issue WHERE repo_id = ?", self.repo)
+
+    @cached_property
+    def waiting(self):
+        label = {"name": Label.AWAITING_APPROVAL.value, "color": "#fbca04", "exclusive": True}
+        return self.dated("label", repo_id=self.repo, org_id=0, **label)
 
     def one(self, query, *values):
         return self.db.execute(query, values).fetchone()[0]
@@ -87,6 +93,9 @@ class Rows:
         report["context_hash"] = "a94a8fe5ccb19ba61c4c0873d391e987982fbbd3"  # SHA-1 of its name.
         self.dated("commit_status", index=1, repo_id=repo, sha=head, **report)
         self.add("commit_status_index", repo_id=repo, sha=head, max_index=1)
+        self.add("issue_label", issue_id=id, label_id=self.waiting)
+        status = marked("The worker has yet to fill this in.", "status")
+        self.dated("comment", type=0, poster_id=self.users["crew"], issue_id=id, content=status)
         return self.last
 
 
@@ -121,7 +130,7 @@ def fill(story, size):
 
 
 def settle(story, size, rebuild=False):
-    """The project as it is once the worker has given each pull request its status and label.
+    """The project as it is once the worker has given each pull request its status.
 
     The story must be the first of its town, whose Gitea is left stopped.
     """
@@ -131,8 +140,7 @@ def settle(story, size, rebuild=False):
         pulls = fill(story, size)
         story.start()
         shown = "SELECT count(*) FROM outbox WHERE status = 'ended' AND key LIKE 'pull-%'"
-        story.until(lambda: story.query(shown) == [(2 * len(pulls),)], 1200)
-        time.sleep(3)  # For the feed to pass the last of those.
+        story.until(lambda: story.query(shown) == [(len(pulls),)], 1200)
         story.worker.stop()
         story.town.gitea.stop()
         shutil.rmtree(cache, ignore_errors=True)

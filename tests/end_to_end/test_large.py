@@ -41,14 +41,16 @@ def test_large_project_is_read_only_where_it_changed(story):
         )
         return len(proxy.calls)
 
-    story.until(lambda: all(map(story.labels, pulls)) and all(map(story.status, pulls)))
+    story.waits(pulls[0], "test", "needs an approval")
     mark = all_is_read()
     story.bot.comment(pulls[1], "A remark.")
     story.ann.drag(first, "Ai")
     story.reaches(first, "Questions")
     all_is_read()
     assert reads_since(mark, r"/projects/\d+$") == 0
-    assert reads_since(mark, r"/pulls/\d+$") == 1
+    for pull in pulls:  # Start here may have come to refer to it meanwhile.
+        changes = pull == pulls[1], bool(story.events(pull, "issue_ref"))
+        assert changes[0] <= reads_since(mark, f"/pulls/{pull}$") <= sum(changes)
 
     # The order of the column still decides, although changing it leaves no trace.
     pause = story.agent.pause(QUESTION)
