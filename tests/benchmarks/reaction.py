@@ -60,13 +60,22 @@ class Bench(ExitStack):
         story = self.story = self.enter_context(Story(town, self.folder / "story"))
         story.settings["poll"] = {"quiet_after_minutes": 0} if self.options.quiet else {}
         if docker := docker_settings():
-            story.use_docker(docker)
+            self._use_docker(docker)
         large.settle(story, self.size, self.options.rebuild)
         with (town.gitea.folder / "app.ini").open("a") as ini:
             ini.write(ACCESS_LOG)
         town.gitea.start()
         story.agent.on("@crew", answer())
         self.chat = story.card("Chat", column=None)
+
+    def _use_docker(self, settings):
+        def remove_images():
+            own = {"label": f"cardcrew.project={self.story.project_folder.name}"}
+            for image in self.story.docker.images(filters=own):
+                self.story.docker.remove_image(image["Id"], force=True)
+
+        self.story.callback(remove_images)  # After the containers.
+        self.story.use_docker(settings)
 
     def start(self):
         began = time.monotonic()
@@ -80,12 +89,18 @@ class Bench(ExitStack):
         self.rest()
 
     def rest(self):
-        """Until no session runs, and Gitea is asked little more than the polls."""
+        """Until no image is being built and no session runs, and Gitea is only being polled."""
 
         def is_calm():
             with self.requests() as asked:
                 time.sleep(1)
-            return len(asked) < 10 and not self.story.query("SELECT id FROM session WHERE open")
+            log = self.story.worker.log
+            building = log.rfind("building the image") > log.rfind("the image is built")
+            return (
+                len(asked) < 10
+                and not building
+                and not self.story.query("SELECT id FROM session WHERE open")
+            )
 
         wait_for(is_calm, PATIENCE)
 
