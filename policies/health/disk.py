@@ -111,10 +111,10 @@ def remembered(earlier: Sequence[DiskSample], sample: DiskSample) -> tuple[DiskS
     """With this one added if it is due. Past the span of the trend, one an hour is kept."""
     if any(each.path == sample.path and sample.at - each.at < SAMPLE_GAP for each in earlier):
         return tuple(earlier)
-    kept: dict[tuple[str, datetime], DiskSample] = {}
+    kept: dict[tuple[str, object], DiskSample] = {}
     for each in (*earlier, sample):
         if (age := sample.at - each.at) <= SAMPLE_LIFE:
-            hour = each.at.replace(minute=0, second=0, microsecond=0)
+            hour = each.at.date(), each.at.hour
             kept.setdefault((each.path, hour if age > TREND_SPAN else each.at), each)
     return tuple(kept.values())
 

@@ -17,6 +17,7 @@ BRIEF_REFUSALS = 4
 """A forge may refuse for a moment after a push. That does not cost a pull request its place."""
 UNREADABLE_GRACE = timedelta(minutes=5)
 UNSCOPED = "other"
+_UNREAD = (b.Unreachable("It has not been read yet."),)
 _RESULT_TO_COME = b.NoChecks | b.PendingCheck | b.MissingCheck | b.NotRepeated
 
 Reasons = Mapping[str, tuple[b.Blocker, ...]]
@@ -54,7 +55,7 @@ def reasons(queue: Queue, facts: QueueFacts, now: datetime) -> Reasons:
         each.id: tuple(dict.fromkeys(_blockers(queue, each, facts, customary, now)))
         for each in candidates(queue, facts)
     }
-    waiting = [facts.by_id[id] for id in found if facts.by_id[id].after and facts.may_push]
+    waiting = [facts.by_id[id] for id in found] if facts.may_push else []
     while freed := [each for each in waiting if _only_follows(each, found)]:
         found |= {each.id: () for each in freed}
         waiting = [each for each in waiting if found[each.id]]
@@ -62,23 +63,21 @@ def reasons(queue: Queue, facts: QueueFacts, now: datetime) -> Reasons:
 
 
 def admit(queue: Queue, facts: QueueFacts, now: datetime) -> Decision[Queue]:
-    found, ledger = reasons(queue, facts, now), queue.ledger
-    records, history = [], []
+    found, records, history = reasons(queue, facts, now), [], []
     for record in queue.records:
-        blockers = found.get(record.pull)
-        unreadable = blockers is None or any(isinstance(each, b.Unreachable) for each in blockers)
+        blockers = found.get(record.pull, _UNREAD)
+        unreadable = any(isinstance(each, b.Unreachable) for each in blockers)
         since = (record.unreadable_since or now) if unreadable else None
         if since:
             stays = now < since + UNREADABLE_GRACE
         else:
-            stays = all(_passes(queue, record, each) for each in blockers or ())
-        queued = blockers == () or (record.queued and stays)
-        if record.queued and not queued:
-            ledger = ledger.left(record.pull)
+            stays = all(_passes(queue, record, each) for each in blockers)
+        queued = not blockers or (record.queued and stays)
         if queued and record.since is None:
             record = record.but(since=now)
             history.append(Enqueued(record.pull))
         records.append(record.but(queued=queued, unreadable_since=since))
+    ledger = queue.ledger.only({record.pull for record in records if record.queued})
     return Decision(queue.but(records=tuple(records), ledger=ledger), history=tuple(history))
 
 
@@ -159,11 +158,8 @@ def _blockers(
     queue: Queue, candidate: Candidate, facts: QueueFacts, customary: frozenset[str], now: datetime
 ) -> Iterator[b.Blocker]:
     record, pull = queue.by_pull[candidate.id], candidate.facts
-    rules = facts.rules.but(
-        customary_checks=customary | record.reported,
-        to_repeat=record.passed if record.updated == record.head else frozenset(),
-    )
-    yield from gate.blockers(pull, rules, now)
+    to_repeat = record.passed if record.updated == record.head else frozenset()
+    yield from facts.gated(candidate.id, customary | record.reported, to_repeat, now)
     yield from candidate.held
     if record.ejection:
         yield record.ejection

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import reduce
 
 from policies.queue.clues import Clues, Tally, folders_of, named_in
 from policies.value import Value
@@ -174,6 +175,12 @@ class Ledger(Value):
         red = self.red_base
         red = red and red.but(tried=tuple(other for other in red.tried if other != id))
         return self._revised(without).but(red_base=red)
+
+    def only(self, queued: set[str]) -> "Ledger":
+        """All others have left."""
+        known = {id for run in self.runs for id in run.members}
+        known.update(self.red_base.tried if self.red_base else ())
+        return reduce(Ledger.left, sorted(known - queued), self)
 
     def ejected(self, id: str) -> "Ledger":
         reds, clues = [run for run in self.reds if id in run.members], self.clues

@@ -1,8 +1,9 @@
 """A repository with simulated CI. It alone knows who is bad, and it audits every move."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import accumulate
 
 from policies.queue.choosing import Cancel, Eject, Land, Start, next_deadline
@@ -140,6 +141,12 @@ class World:
 
 
 def world_of(load, seed):
+    pulls, past = _sample(replace(load, slots=0), seed)
+    return World(pulls, load.slots, past, load.flake, load.outage, load.depth, seed)
+
+
+@lru_cache(maxsize=8)
+def _sample(load, seed):
     """A seed gives every policy the same pull requests and the same sampled past."""
     dice = random.Random(f"pulls {seed}")
     bad = [dice.random() < load.bad for _ in range(load.pulls)]
@@ -168,7 +175,7 @@ def world_of(load, seed):
         culprits=Tally(past_bad, 100 - past_bad),
         flaky=Tally(past_flakes, 100 - past_flakes),
     )
-    return World(pulls, load.slots, past, load.flake, load.outage, load.depth, seed)
+    return pulls, past
 
 
 @dataclass(frozen=True)
