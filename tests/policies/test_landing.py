@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 import pytest
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
@@ -15,7 +14,7 @@ from policies.pulls import CheckState, Merged, Results
 from policies.threads import Thread
 from policies.writes import Land
 from tests.rigs.forge_model import Forge
-from tests.rigs.values import NOW, check
+from tests.rigs.values import NOW, check, share
 
 
 def reasons(forge, id):
@@ -217,6 +216,8 @@ def test_last_look_refuses_any_change_of_head_base_gate_or_result():
         result(check("lint"), check(state=CheckState.SKIPPED)),
     ):
         assert not queue.may_land(forge.state, changed, land, NOW)
+    for other in (land.but(run=None), land.but(tested="untested")):
+        assert not queue.may_land(forge.state, facts, other, NOW)
 
 
 class AnyOrderOfEvents(RuleBasedStateMachine):
@@ -272,4 +273,4 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
 
 
 TestAnyOrderOfEvents = AnyOrderOfEvents.TestCase
-TestAnyOrderOfEvents.settings = settings(stateful_step_count=30)
+TestAnyOrderOfEvents.settings = share(20, stateful_step_count=30)

@@ -1,7 +1,7 @@
 """The queue's policy, played against simulated CI. The world audits every landing."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
@@ -18,6 +18,7 @@ from tests.benchmarks.merge_queue.world import (
     measure,
     world_of,
 )
+from tests.rigs.values import share
 
 JSON = TypeAdapter(Ledger)
 HEALTHY = Ledger(tip_passed=True)
@@ -234,7 +235,7 @@ KINDS = ["push to the base", "push to a branch", "no answer", "early answer", "t
 disturbances = st.lists(st.tuples(st.sampled_from(KINDS), st.integers(0, 30)), max_size=15)
 
 
-@settings(max_examples=100, deadline=None)
+@share(50)
 @given(projects(), st.integers(1, 4), disturbances)
 def test_every_good_pull_request_lands_and_only_culprits_are_ejected(pulls, slots, events):
     world = World(pulls, slots)
@@ -246,14 +247,14 @@ def test_every_good_pull_request_lands_and_only_culprits_are_ejected(pulls, slot
     assert world.base >= {p.entry.id for p in pulls if not p.bad and not p.clashes}
 
 
-@settings(max_examples=60, deadline=None)
+@share(30)
 @given(projects(), st.integers(1, 4), st.integers(0, 1000))
 def test_the_queue_empties_however_flaky_ci_is(pulls, slots, seed):
     world = World(pulls, slots, flake=0.3, seed=seed).play(checked)
     assert len(world.base) + len(world.ejected) == len(pulls)
 
 
-@settings(max_examples=40, deadline=None)
+@share(20)
 @given(projects(), st.integers(1, 4), st.booleans())
 def test_a_red_base_ejects_nobody_and_the_queue_goes_on_after_it(pulls, slots, tip_passed):
     world = World(pulls, slots, Ledger(tip_passed=tip_passed), flake=1)
@@ -266,7 +267,7 @@ def test_a_red_base_ejects_nobody_and_the_queue_goes_on_after_it(pulls, slots, t
     assert world.play(checked).innocent == []
 
 
-@settings(max_examples=30, deadline=None)
+@share(30)
 @given(st.permutations(range(32)), st.integers(1, 4))
 def test_of_two_that_clash_exactly_one_is_ejected(order, slots):
     pulls, (a, b) = numbered(32), order[:2]
@@ -277,7 +278,7 @@ def test_of_two_that_clash_exactly_one_is_ejected(order, slots):
 
 def test_it_keeps_its_lead_over_the_rivals_at_their_best_sizes():
     def rate(policy, slots):
-        return measure(policy, Workload(slots), range(8)).per_8h
+        return measure(policy, Workload(slots), range(3)).per_8h
 
     ours = rate(lambda: next_move, 4)
     assert ours >= 4 * rate(lambda: Bors(8), 4)

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from hypothesis import settings
+
 from policies.cards import Card, Column, Place
 from policies.gate import Rules
 from policies.pulls import Base, Check, CheckState, PullFacts, PullRequest, Review, Verdict
@@ -35,3 +37,8 @@ def message(text="Hello", id="c1", **more):
 def card(key="1", column=Column.AI, **more):
     description = message("Do it", f"d{key}", form=Form.DESCRIPTION, title="A thing")
     return Card(key, description, place=Place(column), move="1", moved_by="ann").but(**more)
+
+
+def share(percent, **more):
+    """Settings for a property test that takes this much of the profile's examples."""
+    return settings(max_examples=settings().max_examples * percent // 100, **more)
