@@ -162,6 +162,21 @@ def test_card_is_made_once_there_is_something_to_say_and_the_board_answers():
     assert kinds(card.at(220)) == [CreateCard]
 
 
+def test_closed_card_is_replaced_and_its_alerts_are_raised_on_the_new_one():
+    hold = Hold(Reason.BAD_KEY, NOW)
+    card = StartHere(Board())
+    card.board.holds.append(hold)
+    card.at(0)
+    (describe,) = (write for write in card.at(10) if isinstance(write, Describe))
+
+    assert card.at(11, WriteEnded(describe, Rejected("The card is closed."))) == ()
+    (create,) = card.at(12)
+    writes = card.at(30, WriteEnded(create, Done("8")))
+
+    assert kinds(writes) == [Sticky, Describe]
+    assert (writes[0].thread.id, writes[0].notice.hold, writes[1].card) == ("8", hold, "8")
+
+
 def test_body_is_rewritten_only_when_its_substance_changes_and_a_burst_is_one_edit():
     card = StartHere(Board().pull(1, b.NeedsApproval()))
     assert kinds(card.at(0, health=[findings.ok("disk", "9 GB")])) == []

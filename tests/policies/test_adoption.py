@@ -16,7 +16,7 @@ from policies.pulls import Breakage, CheckState, Fork, Label, Labelling, PullSta
 from policies.review.adoption import Stage
 from policies.review.results import Finding, Findings, Preflight
 from policies.sessions import Cause, Failed, Finished, Interrupted
-from policies.threads import Thread
+from policies.threads import Form, Thread
 from tests.rigs.values import NOW, RULES, TRUST, check, message, ready, verdict
 
 HOME = Thread("pull", "2")
@@ -120,6 +120,8 @@ def test_only_a_maintainers_plain_and_later_comment_approves():
     early = NOW - timedelta(seconds=1)
     for change in ({"edited": True}, {"revision": 1}, {"author": "bob"}, {"at": early}):
         job.step(Said(message("approve", thread=HOME, **change)))
+    job.step(Said(message("I cannot approve", thread=HOME)))
+    job.step(Said(message("approve", thread=HOME, form=Form.INLINE)))
     assert not job.wrote(w.Approve)
 
     job.step(Said(message("approve", thread=HOME)))
