@@ -48,7 +48,7 @@ def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
         if work.attempts.conflicts < CONFLICT_ATTEMPTS:
             return work.then(Queued(ResolveConflicts(facts.pull.conflicts)))
         return work.ask(StillConflicts(facts.pull.conflicts, work.attempts.conflicts))
-    if facts.ejection:
+    if facts.ejection and not work.excuses(facts):  # Such a repair would count as no attempt.
         return _repair(work, FixChecks(facts.pull.pull.head, facts.ejection.checks, on_base=True))
     return _checks(work, facts, facts.pull, now)
 

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from policies.blockers import ChangedSinceMove
+from policies.blockers import ChangedSinceMove, Ejected
 from policies.cards import Column
 from policies.events import Said, SessionEnded, WriteEnded
 from policies.holds import Hold, Reason
@@ -266,3 +266,13 @@ def test_failure_on_a_disk_that_has_room_again_spends_no_attempt_the_first_time(
     (retry,) = end(excused.state, failure).sessions
 
     assert (again.brief.setback, retry.brief.setback) == (None, failure)
+
+
+def test_ejected_one_is_not_repaired_during_an_incident_which_would_count_no_attempt():
+    pull = ready().but(checks=(check(state=CheckState.FAILED),), breakages=(Breakage("test", ""),))
+    work, testing = Work(HOME, "card-1", branch="ai/1", pull="2"), card(column=Column.TESTING)
+    ejected = {"pull": pull, "ejection": Ejected((), ())}
+    incident = (Hold(Reason.RED_BASE, NOW, subject="test"),)
+
+    assert step(work, testing, **ejected, holds=incident).state.phase == Resting()
+    assert step(work, testing, **ejected).state.phase == Queued(FixChecks("head2", (), True))
