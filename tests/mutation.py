@@ -27,7 +27,6 @@ GATE = {
         *("candidates", "reasons", "admit", "_customary", "_blockers"),
         *("_is_urgent", "_may_fix_the_base", "_only_follows", "_passes"),
     ),
-    "policies.landing.state": ("gated",),
     "policies.landing.batches": ("outstanding", "_judge"),
     "policies.landing.moves": ("is_sound",),
     "policies.jobs.queue": ("may_land",),
@@ -56,8 +55,8 @@ def removals(node):
             for value, rest in _each_without(values):
                 yield value, _but(node, values=rest) if rest[1:] else rest[0]
         case ast.If(test) | ast.IfExp(test):
-            if not isinstance(test, ast.NamedExpr):
-                yield test, _but(node, test=ast.Constant(True))
+            # The test still runs, since it may bind a name.
+            yield test, _but(node, test=ast.BoolOp(ast.Or(), [test, ast.Constant(True)]))
             yield node, _but(node, test=ast.BoolOp(ast.And(), [test, ast.Constant(False)]))
         case ast.comprehension(ifs=filters):
             yield from ((each, _but(node, ifs=rest)) for each, rest in _each_without(filters))

@@ -158,8 +158,11 @@ def _blockers(
     queue: Queue, candidate: Candidate, facts: QueueFacts, customary: frozenset[str], now: datetime
 ) -> Iterator[b.Blocker]:
     record, pull = queue.by_pull[candidate.id], candidate.facts
-    to_repeat = record.passed if record.updated == record.head else frozenset()
-    yield from facts.gated(candidate.id, customary | record.reported, to_repeat, now)
+    rules = facts.rules.but(
+        customary_checks=customary | record.reported,
+        to_repeat=record.passed if record.updated == record.head else frozenset(),
+    )
+    yield from facts.gated(candidate.id, rules, now)
     yield from candidate.held
     if record.ejection:
         yield record.ejection

@@ -68,14 +68,11 @@ class QueueFacts(Value):
     def by_id(self) -> Mapping[str, Candidate]:
         return {candidate.id: candidate for candidate in self.candidates}
 
-    def gated(
-        self, id: str, customary: frozenset[str], to_repeat: frozenset[str], now: datetime
-    ) -> tuple[Blocker, ...]:
+    def gated(self, id: str, rules: gate.Rules, now: datetime) -> tuple[Blocker, ...]:
         """The gate's word on one candidate, which a step asks for several times."""
-        if (key := (id, customary, to_repeat, now)) not in self._gated:
-            rules = self.rules.but(customary_checks=customary, to_repeat=to_repeat)
-            self._gated[key] = tuple(gate.blockers(self.by_id[id].facts, rules, now))
-        return self._gated[key]
+        if (found := self._gated.get(key := (id, rules, now))) is None:
+            found = self._gated[key] = tuple(gate.blockers(self.by_id[id].facts, rules, now))
+        return found
 
     @cached_property
     def _gated(self) -> dict[object, tuple[Blocker, ...]]:

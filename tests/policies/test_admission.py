@@ -176,6 +176,12 @@ def test_excused_batch_is_built_anew_afterwards_but_not_for_ever():
     assert verdicts(judged(TESTING.but(excused_runs=2), FAILED, holds=full)) == [False]
 
 
+def test_batch_that_ci_never_answers_frees_its_slot_and_blames_nobody():
+    silent = judged(TESTING, check(state=CheckState.PENDING), now=NOW + FACTS.patience)
+
+    assert (verdicts(silent), silent.state.silences) == ([], 1)
+
+
 def test_cancelled_check_of_a_batch_is_run_again_once():
     first, second = (check(name, CheckState.CANCELLED, can_rerun=True) for name in "ab")
     others = (check("c", CheckState.CANCELLED), check(can_rerun=True))

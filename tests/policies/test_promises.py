@@ -110,7 +110,9 @@ class Promises(RuleBasedStateMachine):
 
     @precondition(lambda self: self.project.pulls)
     @rule(
-        n=PICK, act=one_of(["push", "push red", "dismiss", "draft", "close", "merge"]), turns=TURNS
+        n=PICK,
+        act=one_of(["push", "push red", "dismiss", "draft", "close", "merge", "rerun"]),
+        turns=TURNS,
     )
     def someone_changes_a_pull_request(self, n, act, turns):
         project, pull = self.project, pick(self.project.pulls, n)
@@ -126,6 +128,7 @@ class Promises(RuleBasedStateMachine):
                 "draft": lambda: self.world.edit_pull(pull.id, draft=not pull.draft),
                 "close": lambda: self.world.edit_pull(pull.id, state=PullState.CLOSED),
                 "merge": lambda: project.merge_by_hand(pull.id),
+                "rerun": lambda: project.git.test(pull.head),
             }[act]()
         self.work(turns)
 

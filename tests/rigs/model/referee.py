@@ -1,4 +1,4 @@
-"""The six promises, judged by a record of what happened. It asks the policies nothing."""
+"""The six promises, judged by a record of what happened. It calls no policy."""
 
 from collections import Counter, defaultdict
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from tests.rigs.model import agent
 from tests.rigs.model.services import BOT, COLLEAGUE, MAINTAINER
 
 OBEYED = (MAINTAINER, COLLEAGUE)
+_READERS = s.CheckDescription | s.ReviewChange
 _QUESTIONS = n.Asked | n.Stuck | n.NeedsAgreement | n.CannotPublish | n.ReviewFailed
 
 
@@ -72,9 +73,7 @@ class Referee:
         if event.kept != spec.checkout.kept:
             new = self.git.beyond(event.kept.commit, agent.start(self.git, spec.checkout).commit)
             new &= self.git.beyond(event.kept.commit)
-            if task == s.AnswerMention(False) or isinstance(
-                task, s.CheckDescription | s.ReviewChange
-            ):
+            if task == s.AnswerMention(False) or isinstance(task, _READERS):
                 self.smuggled |= new
             elif not job.name.startswith("pull-"):  # An adoption may begin again.
                 self.unpushed[job.name] |= new
@@ -120,17 +119,11 @@ class Referee:
 
     def settled(self, worker):
         """The worker has done all that it can for now."""
-        running = {
-            job.name
-            for job in worker.jobs
-            for spec in job.decision.sessions
-            if spec.id in worker.sessions
-        }
         for key, card in self.world.cards.items():
-            name = f"card-{key}"
-            if _is_taken(card):
-                self.require(1, name not in running, "A session runs for", card)
-            elif name not in running and _is_expected_to_move(card):
+            runs = any(each.startswith(f"card-{key}") for each in worker.sessions)
+            if not card.open or _is_elsewhere(card):
+                self.require(1, not runs, "A session runs for", card)
+            elif not runs and _is_expected_to_move(card):
                 self.require(6, self.why(worker, Thread("card", key)), "Silent:", card)
         for pull in self.world.open_pulls:
             if pull.id in self.card_of and self.git.beyond(pull.head):
@@ -149,13 +142,8 @@ class Referee:
         self.require(4, not self.unheard, f"Never heard: {list(self.unheard.values())}")
         for name, changes in self.unpushed.items():
             kept = worker.owners[name].state.kept if changes else None
-            self.require(
-                4,
-                changes <= self.git.trees[kept.commit if kept else "root"],
-                "Lost:",
-                name,
-                changes,
-            )
+            lost = changes - self.git.trees[kept.commit if kept else "root"]
+            self.require(4, not lost, name, "lost", lost)
         for key, card in self.world.cards.items():
             self.require(6, not card.open, "Never finished:", card)
             logged = ("time", key, len(self._merged(key))) in self._once
@@ -189,6 +177,7 @@ class Referee:
 
     def _commented(self, job, comment):
         notice, spent = comment.notice, self._spent[job.name]
+        at_home = comment.thread == job.state.home
         self.reached[type(notice).__name__] += 1
         self._questions[comment.thread] += isinstance(notice, _QUESTIONS)
         if result := getattr(notice, "result", None):
@@ -203,8 +192,8 @@ class Referee:
                 self.unpushed[job.name] -= self.git.trees[unpushed or "root"]
             case n.NeedsAgreement(diff):
                 self.shown[comment.thread] |= set(diff.split())
-            case n.Stuck(failure) if failure.cause is s.Cause.ERROR:
-                self.require(5, spent[s.Failed] >= 2, f"{job.name} gave up after {spent}.")
+            case n.Stuck(failure) if failure.cause is s.Cause.ERROR and at_home:
+                self.require(5, spent.pop(s.Failed, 0) >= 2, f"{job.name} gave up at once.")
             case n.StillRed(attempts=attempts):
                 self.require(5, spent[s.FixChecks] >= attempts, f"{job.name} counts {attempts}.")
             case n.StillConflicts(attempts=attempts):
@@ -214,8 +203,7 @@ class Referee:
         tree, adopted = self.git.trees[kept.commit], job.name.startswith("pull-")
         own = [f"ai/{job.name.removeprefix('card-')}", f"ai/mention-{job.state.home.id}"]
         if adopted:
-            own = [pulls[job.state.home.id].branch, f"cardcrew/{job.name}-{kept.commit}"]
-            own += [pulls[job.state.pull].branch]
+            own = [pulls[job.state.pull].branch, f"cardcrew/{job.name}-{kept.commit}"]
         self.require(3, branch in own, f"{job.name} pushed to {branch}.")
         self.require(3, not tree & self.smuggled, f"{job.name} pushed what a reader wrote.")
         guarded = {change for change in tree if change.startswith("guarded")}
@@ -236,9 +224,8 @@ class Referee:
         self.require(2, git.beyond(git.tip, tip) <= approved, "Not approved:", land)
         for id, head in ((member.pull, member.head) for member in land.members):
             self._only_once(("landed", id, head))
-            self.require(
-                2, pulls[id].state is PullState.OPEN and not pulls[id].draft, "Not open:", id
-            )
+            offered = pulls[id].state is PullState.OPEN and not pulls[id].draft
+            self.require(2, offered, "Not open:", id)
             self.require(2, not any(id == pull for pull, _ in self.objections), f"Objected: {id}")
             if card := self.world.cards.get(self.card_of.get(id)):
                 welcome = card.open and card.column in (Column.TESTING, Column.DONE)
@@ -254,10 +241,6 @@ def _is_elsewhere(card):
     if card.column is Column.AI:
         return card.moved_by != MAINTAINER
     return card.moved_by != BOT and card.column not in (Column.TESTING, Column.QUESTIONS)
-
-
-def _is_taken(card):
-    return not card.open or _is_elsewhere(card)
 
 
 def _is_expected_to_move(card):
