@@ -122,7 +122,7 @@ class Person:
         yield self._ends_in(errand, "To Do")
 
     def unapproved(self):
-        yield self._ends_in((yield from self._to_pull("unapproved", "change")), "Testing")
+        yield self._ends_in((yield from self._to_pull("unapproved", "show")), "Testing")
 
     def red(self):
         errand = yield from self._to_repair("red", "break")
@@ -136,8 +136,8 @@ class Person:
         yield self._ends_in((yield from self._to_repair("lapsed", "slip")), "Testing")
 
     def stacked(self):
-        below = yield from self._to_pull("stacked", "change")
-        above = self._card("stacked", "change", "To Do")
+        below = yield from self._to_pull("stacked", "show")
+        above = self._card("stacked", "show", "To Do")
         self._story.depend(above.number, on=below.number)
         self._ann.drag(above.number, "Ai")
         yield from self._pull_of(above)
