@@ -81,7 +81,7 @@ class Referee:
         """The agent would redo a lost commit, but with another content."""
         if errand.pull is None:
             return
-        tip = "main" if errand.column == "Done" else self._pulls[errand.pull]["head"]["label"]
+        tip = "main" if errand.column == "Done" else self._pulls[errand.pull]["head"]["sha"]
         files = [f"file-{n}" for n, verb in errand.orders.items() if verb in EDITS]
         files += [f"repair-{n}" for n, verb in errand.orders.items() if verb == "slip"]
         for file in files:
