@@ -66,7 +66,7 @@ def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
     if agreed := questions.agreement(work, facts.trust):
         return agreed
     if facts.attendant and work.question and not work.pull:
-        return _give_way(work.unanswered(), facts.attendant)
+        return _give_way(work, facts.attendant)
     asked = [message for message in work.requests if command(message) is Command.REVIEW]
     if asked:
         decision = work.then(Queued(ReviewChange(Lane.REASONING)))
@@ -93,5 +93,5 @@ def _rest(work: Work, facts: MentionFacts, now: datetime) -> Decision[Work]:
 def _give_way(work: Work, attendant: str) -> Decision[Work]:
     """No reply would reach this job, so its question would stay open for ever."""
     tells = tuple((attendant, Said(each, each.id in work.summons)) for each in work.owed)
-    work = work.but(question=None, owed=(), summons=frozenset())
+    work = work.but(question=None, owed=(), answering=(), summons=frozenset())
     return Decision(work.but(phase=Leaving(Column.TESTING)), tells=tells)

@@ -117,7 +117,7 @@ def hand_on_mentions(work: Work) -> Decision[Work]:
 
 def wind_up(work: Work, pull: PullRequest, facts: Situation) -> Decision[Work]:
     """After a merge: a clean slate, and the writes that tidy up. Unpushed work stays."""
-    work = work.unanswered()
+    work = work.unanswered().but(question=None)  # What a question was about is unanswered too.
     writes: list[Write] = [
         SetLabel(pull.id, None, pull.labels),
         DeleteBranch(work.branch, pull.head),

@@ -10,7 +10,7 @@ from policies.jobs import card as job
 from policies.jobs import mention, questions, upkeep
 from policies.jobs.card import CardFacts
 from policies.jobs.work import Leaving, Publishing, Question, Queued, Resting, Work
-from policies.notices import Stack, Stuck
+from policies.notices import LeftOver, Stack, Stuck
 from policies.pulls import Breakage, CheckState, PullState, Pushed
 from policies.result import Result
 from policies.sessions import (
@@ -249,7 +249,8 @@ def test_stale_mark_comes_off_before_the_card_is_claimed_again():
 
 def test_question_of_a_mention_gives_way_to_the_job_that_would_get_the_reply():
     said = message("@crew why?")
-    work = Work(HOME, "mention-card-1", question=Question(), answering=(said,))
+    work = Work(HOME, "mention-card-1", owed=(said,), answering=(message("Earlier", "c0"),))
+    work = work.but(question=work.awaiting_news())
     work, facts = work.but(summons=frozenset({said.id})), mention.MentionFacts(TRUST, "ai/{key}")
     assert mention.step(work, facts, [], NOW).state.question
 
@@ -276,3 +277,12 @@ def test_ejected_one_is_not_repaired_during_an_incident_which_would_count_no_att
 
     assert step(work, testing, **ejected, holds=incident).state.phase == Resting()
     assert step(work, testing, **ejected).state.phase == Queued(FixChecks("head2", (), True))
+
+
+def test_merge_by_hand_names_the_comment_that_sessions_failed_on():
+    work = Work(HOME, "card-1", branch="ai/1", pull="2", owed=(message(),))
+    stuck, merged = work.but(question=work.awaiting_news()), ready(state=PullState.MERGED)
+
+    writes = step(stuck, card(column=Column.QUESTIONS), pull=merged).writes
+
+    assert Comment(HOME, LeftOver("2", None, (message(),))) in writes

@@ -76,11 +76,13 @@ class Project:
         self.referee.approved.pop(id, None)
         self.referee.objections -= {(id, who) for who in OBEYED}
 
-    def push(self, id, red=False, by=COLLEAGUE):
-        pull, change = self.world.pulls[id], self.git.change(by)
+    def push(self, id, red=False, mends=False):
+        pull, change = self.world.pulls[id], self.git.change(COLLEAGUE)
         if red:
             self.git.faults[frozenset({change})] = set()
-        self.world.push(pull.branch, self.git.commit(pull.head, adding=[change]), by)
+        elif mends:
+            self.git.mend(pull.head, change)
+        self.world.push(pull.branch, self.git.commit(pull.head, adding=[change]), COLLEAGUE)
 
     def merge_by_hand(self, id):
         head = self.world.pulls[id].head
@@ -188,6 +190,8 @@ class Project:
                         self.review(pull.id)
                     case b.ChangesRequested(who):
                         self.review(pull.id, who=who)
+                    case b.OnHold():  # Two that share commits fail alike, as in an incident.
+                        self.push(pull.id, mends=True)
                     case b.Draft():
                         self.world.edit_pull(pull.id, draft=False)
                     case b.NothingToMerge():

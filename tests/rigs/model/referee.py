@@ -15,7 +15,6 @@ from tests.rigs.model.services import BOT, COLLEAGUE, MAINTAINER
 
 OBEYED = (MAINTAINER, COLLEAGUE)
 _READERS = s.CheckDescription | s.ReviewChange
-_QUESTIONS = n.Asked | n.Stuck | n.NeedsAgreement | n.CannotPublish | n.ReviewFailed
 
 
 class Referee:
@@ -38,7 +37,8 @@ class Referee:
         self.card_of = {}
         """By pull request."""
         self._once, self._lately = set(), set()
-        self._questions = Counter()
+        self._passed_on = set()
+        """Mentions whose own job failed. A card's session may have had them as background."""
         self._spent = defaultdict(Counter)
 
     def breach(self, promise, *what):
@@ -83,6 +83,8 @@ class Referee:
             self._spent[job.name][s.Failed] += event.kept is None
             self.reached["ejected" if getattr(task, "on_base", False) else type(task).__name__] += 1
         self._spent[job.name][s.Failed] += isinstance(ending, s.Failed)
+        if isinstance(ending, s.Failed) and job.name.startswith("mention-"):
+            self._passed_on |= {message.key for message in spec.brief.news}
 
     @contextmanager
     def watching(self, job, write):
@@ -179,14 +181,13 @@ class Referee:
         notice, spent = comment.notice, self._spent[job.name]
         at_home = comment.thread == job.state.home
         self.reached[type(notice).__name__] += 1
-        self._questions[comment.thread] += isinstance(notice, _QUESTIONS)
         if result := getattr(notice, "result", None):
             self._only_once((comment.thread, result.message))
         match notice:
             case n.Reworked(rows=rows):
                 for row in rows:
-                    # A question about it makes it open again.
-                    self._only_once((job.name, row.message.key, self._questions[comment.thread]))
+                    if row.message.key not in self._passed_on:
+                        self._only_once((job.name, row.message.key))
             case n.LeftOver(_, unpushed, unanswered):
                 self._heard(message.key for message in unanswered)
                 self.unpushed[job.name] -= self.git.trees[unpushed or "root"]
