@@ -1,11 +1,12 @@
 """Cutting the facts of the chats' jobs from the world."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from sqlmodel import col, select
 
-from policies.blockers import AwaitsAnswer
+from policies.blockers import AwaitsAnswer, Blocker
 from policies.briefing import Briefing
 from policies.chat.bulletins import Query
 from policies.chat.state import Asking, ChatFacts, Proposal
@@ -30,6 +31,9 @@ class ChatView:
         self._project, self._world, self._jobs = project, world, jobs
         with project.store.transaction() as db:
             self._blockers = db.exec(select(BlockerRow).order_by(col(BlockerRow.id))).all()
+        self._reasons: defaultdict[str, list[Blocker]] = defaultdict(list)
+        for row in (each for each in self._blockers if each.owner == QUEUE):
+            self._reasons[row.subject].append(row.blocker)
 
     def facts(self, briefing: Briefing) -> dict[str, ChatFacts]:
         """By the name of each chat's job."""
@@ -69,7 +73,6 @@ class ChatView:
 
     def _proposal(self, work: Work, facts: PullFacts) -> Proposal:
         thread, record = Thread("pull", facts.pull.id), self._jobs.queue.by_pull.get(facts.pull.id)
-        rows = (row for row in self._blockers if (row.owner, row.subject) == (QUEUE, str(thread)))
         reviewed = max((review.at for review in facts.pull.reviews), default=None)
         judged = record and (record.head, record.approved_at) == (facts.pull.head, reviewed)
         messages = self._world.messages.get(thread)
@@ -77,7 +80,7 @@ class ChatView:
         return Proposal(
             facts,
             work.name,
-            tuple(row.blocker for row in rows) if judged and messages is not None else None,
+            tuple(self._reasons[str(thread)]) if judged and messages is not None else None,
             self._project.secrets.redact(messages[0].text) if messages else "",
             self._project.settings.chat.preview(facts),
             self._pictures(work),
