@@ -56,6 +56,8 @@ class Driver:
         self._project, self._observer, self._jobs = project, observer, jobs
         self._last: dict[str, tuple[State, object]] = {}
         """The state and facts of each job's last step."""
+        self._standing: dict[str, Decision[State]] = {}
+        """Its decision, if that set nothing going. The same again needs no commit."""
         self._broken: dict[str, tuple[Blocker, ...]] = {}
         self._events: dict[str, list[InboxRow]] = {}
         self._writing: set[str] = set()
@@ -221,8 +223,13 @@ class Driver:
             self._broken[name] = (Unreachable(f"The worker has a fault: {error!r}."),)
             return False
         self._broken.pop(name, None)
+        if not events and self._standing.get(name) == decision:
+            self._last[name] = row.state, facts
+            return False
         self._news += self._jobs.commit(name, decision, events, now)
-        self._last[name] = row.state, facts
+        self._last[name], self._standing[name] = (row.state, facts), decision
+        if decision.writes or decision.tells or decision.history or decision.asleep:
+            del self._standing[name]
         self._events.pop(name, None)
         if decision.tells:
             self._collect()

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable
 from datetime import UTC, datetime, timedelta
 
 from boards.protocols import Threads
-from policies.jobs.work import Work
+from policies.jobs.work import Resting, Work
 from policies.threads import Thread
 from runner import clock, troubles
 from runner.observe.world import Item, World, state_of
@@ -16,6 +16,8 @@ REREADS = 32
 """At most so many items a resync, for what changes without a trace. They take turns."""
 SLICE = 4
 """Of those, so many a look, so that they never delay what people just did."""
+FIRST_READINGS = 24
+"""After a start, so many a look of those that only resting pull requests need."""
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -25,13 +27,16 @@ class Agenda:
         self.stale: set[Item] = set()
         self.deferred: frozenset[Thread] = frozenset()
         """Pull requests that the queue is still marking as merged, and that can be read after."""
+        self.is_starting = True
+        """Until a look has taken all that was never read."""
         self._rereads: list[Item] = []
         self._read_at: dict[Item, datetime] = {}
         self._at_once = asyncio.Semaphore(4)
         self._needed: set[Item] = set()
+        self._kept = self._needed
         self._unknown: set[Item] = set()
         self._revision: int | None = None
-        """Of the jobs, for as long as those two sets hold."""
+        """Of the jobs, for as long as what is needed and unknown holds."""
 
     @property
     def has_rereads(self) -> bool:
@@ -42,6 +47,8 @@ class Agenda:
             self.stale |= {Item(thread, "messages"), Item(thread, "state")}
 
     def is_fresh(self, work: Work) -> bool:
+        if self.is_starting and _can_wait(work):
+            return False  # An incident shows only when all pull requests have been read.
         needed = self._world.needed_by(work, self._jobs)
         return all(self._world.knows(item) and item not in self.stale for item in needed)
 
@@ -65,6 +72,9 @@ class Agenda:
         """What to read now. From here on, a write that ends makes its threads stale again."""
         due = self.due() | self._needed.intersection(self._rereads[:SLICE])
         del self._rereads[:SLICE]
+        if self.is_starting:
+            later = self._first_readings()[FIRST_READINGS:]
+            due, self.is_starting = due.difference(later), bool(later)
         self.stale -= due
         return {i for i in due if i in self._needed or i != state_of("pull", i.thread.id)}
 
@@ -95,9 +105,16 @@ class Agenda:
     def forget_the_rest(self) -> None:
         """Of what no job needs. Never while something is being read."""
         self._take_stock()
-        if not self._needed.issuperset(self._read_at):
+        if self._kept is not self._needed:
+            self._kept = self._needed
             self._world.keep_only(self._needed)
             self._read_at = {i: at for i, at in self._read_at.items() if i in self._needed}
+
+    def _first_readings(self) -> list[Item]:
+        world, jobs = self._world, self._jobs
+        pressing = (work for _, work in jobs.owners() if not _can_wait(work))
+        now = {item for work in pressing for item in world.needed_by(work, jobs)}
+        return list(self._unknown - self.stale - now)
 
     def _take_stock(self) -> None:
         world, jobs = self._world, self._jobs
@@ -105,3 +122,7 @@ class Agenda:
             self._needed = {i for _, work in jobs.owners() for i in world.needed_by(work, jobs)}
             self._unknown = {item for item in self._needed if not world.knows(item)}
             self._revision = jobs.revision
+
+
+def _can_wait(work: Work) -> bool:
+    return work.is_candidate and isinstance(work.phase, Resting)

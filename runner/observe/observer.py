@@ -38,7 +38,7 @@ class Observer:
         self._follower = Follower(
             world, jobs, project.mirror, self._reader, self._agenda, self._schedule
         )
-        self._reading = asyncio.Lock()
+        self._reading, self._started = asyncio.Lock(), asyncio.Event()
         self._wants_order = self._knows_order = False
         with project.store.transaction() as db:
             self._saved = seen.get(db, "poll")
@@ -89,7 +89,7 @@ class Observer:
         self._agenda.touch(threads)
 
     async def look(self) -> bool:
-        """Read what is due. Tells whether anything was."""
+        """Read what is due. Tells whether the jobs should step."""
         world = self.world
         if world.outage and clock.now() < world.outage.until:
             return False
@@ -113,6 +113,7 @@ class Observer:
 
     async def read_afresh(self, works: Iterable[Work], commit: str) -> None:
         """Everything about these jobs, the base and this commit's checks: now, or an error."""
+        await self._started.wait()
         async with self._reading:
             items = {item for work in works for item in self.world.needed_by(work, self._jobs)}
             await self._reader.base()
@@ -131,18 +132,22 @@ class Observer:
         polled = self._schedule.take_polls(every_feed=self.world.outage is not None)
         await self._poll(polled)
         resynced = await self._resync(polled)
+        prompted, rereading = bool(agenda.due()), bool(resynced) or agenda.has_rereads
         due = agenda.take()
         try:
             await self._read(due, self._project.board.threads in resynced)
         except BaseException:
             agenda.stale |= due
             raise
+        if not agenda.is_starting:
+            self._started.set()
         await self._follower.new_batches()
         if polled:
             await self._follower.checks(self.waiting_on_ci, due)
         await self._follower.base()
         agenda.forget_the_rest()
-        return bool(due or resynced or self._knows_order)
+        # Rereads seldom find anything, so the jobs step only after the last of them.
+        return prompted or self._knows_order or (rereading and not agenda.has_rereads)
 
     async def _poll(self, feeds: Iterable[Threads]) -> None:
         for feed in feeds:
