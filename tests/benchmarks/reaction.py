@@ -35,7 +35,7 @@ from tests.rigs.story import Story, Town, docker_settings
 
 SIZES = {"small": large.Size(10, 5, 10), "large": large.Size(3000, 200, 50_000)}
 SETTLE_SECONDS = 2
-PATIENCE = 240
+PATIENCE = 600
 ACCESS_LOG = """
 [log]
 logger.access.MODE = access
@@ -65,8 +65,9 @@ class Bench(ExitStack):
         with (town.gitea.folder / "app.ini").open("a") as ini:
             ini.write(ACCESS_LOG)
         town.gitea.start()
+        self.chat = self.enter_context(Telegram()).join(story)
         story.agent.on("@crew", answer())
-        self.chat = story.card("Chat", column=None)
+        self.asking = story.card("Chat", column=None)
 
     def _use_docker(self, settings):
         def remove_images():
@@ -79,28 +80,26 @@ class Bench(ExitStack):
 
     def start(self):
         began = time.monotonic()
-        said = self.story.ann.comment(self.chat, "@crew are you there?")
+        said = self.story.ann.comment(self.asking, "@crew are you there?")
         self.story.start()
         self.figures["Restart → watching (s)"].append(time.monotonic() - began)
         wait_for(lambda: self.reacted(said), PATIENCE, every=0.2)
-        self.figures["Restart → a waiting mention has its reaction (s)"].append(
-            time.monotonic() - began
-        )
+        self.figures["Restart → reaction to a mention (s)"].append(time.monotonic() - began)
+        wait_for(lambda: self.chat.messages, PATIENCE)  # It waits until everything has been read.
+        self.figures["Restart → everything read (s)"].append(time.monotonic() - began)
         self.rest()
 
     def rest(self):
-        """Until no image is being built and no session runs, and Gitea is only being polled."""
+        """Until the worker does nothing but poll."""
 
         def is_calm():
+            posted = len(self.chat.messages)
             with self.requests() as asked:
                 time.sleep(1)
             log = self.story.worker.log
             building = log.rfind("building the image") > log.rfind("the image is built")
-            return (
-                len(asked) < 10
-                and not building
-                and not self.story.query("SELECT id FROM session WHERE open")
-            )
+            busy = building or self.story.query("SELECT id FROM session WHERE open")
+            return len(asked) < 10 and len(self.chat.messages) == posted and not busy
 
         wait_for(is_calm, PATIENCE)
 
@@ -186,7 +185,7 @@ class Bench(ExitStack):
         story.report(pull)
         self.time(
             "Mention → reaction (s)",
-            lambda: said.update(ann.comment(self.chat, "@crew hello")),
+            lambda: said.update(ann.comment(self.asking, "@crew hello")),
             lambda: self.reacted(said),
         )
         self.rest()
@@ -209,13 +208,8 @@ class Bench(ExitStack):
                 self.figures[name] = timeit.repeat(act, number=1, repeat=3)
 
     def taps(self):
-        """With a restart, since the chat's first messages would disturb the other figures."""
-        self.story.worker.stop()
-        chat = self.enter_context(Telegram()).join(self.story)
-        self.start()
-        count = min(self.options.rounds, self.size.pulls)
-        wait_for(lambda: sum("Deny" in m.buttons for m in chat.messages) >= count, PATIENCE)
-        for message in [m for m in chat.messages if "Deny" in m.buttons][:count]:
+        chat = self.chat
+        for message in [m for m in chat.messages if "Deny" in m.buttons][: self.options.rounds]:
             time.sleep(random.uniform(0.5, 1))
             began, act = time.monotonic(), chat.press("ann", message, message.buttons["Deny"])
             assert chat.answer_to(act).startswith("Denied")
