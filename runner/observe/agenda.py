@@ -16,8 +16,8 @@ REREADS = 32
 """At most so many items a resync, for what changes without a trace. They take turns."""
 SLICE = 4
 """Of those, so many a look, so that they never delay what people just did."""
-FIRST_READINGS = 24
-"""After a start, so many a look of those that only resting pull requests need."""
+FIRST_READINGS = 6
+"""After a start, so many a look of the jobs that rest with a pull request."""
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -73,7 +73,7 @@ class Agenda:
         due = self.due() | self._needed.intersection(self._rereads[:SLICE])
         del self._rereads[:SLICE]
         if self.is_starting:
-            later = self._first_readings()[FIRST_READINGS:]
+            later = self._postponed()
             due, self.is_starting = due.difference(later), bool(later)
         self.stale -= due
         return {i for i in due if i in self._needed or i != state_of("pull", i.thread.id)}
@@ -110,11 +110,14 @@ class Agenda:
             self._world.keep_only(self._needed)
             self._read_at = {i: at for i, at in self._read_at.items() if i in self._needed}
 
-    def _first_readings(self) -> list[Item]:
+    def _postponed(self) -> set[Item]:
+        """Job by job, since who gets a message depends on the card of its thread's owner."""
         world, jobs = self._world, self._jobs
-        pressing = (work for _, work in jobs.owners() if not _can_wait(work))
-        now = {item for work in pressing for item in world.needed_by(work, jobs)}
-        return list(self._unknown - self.stale - now)
+        needs = [(_can_wait(work), set(world.needed_by(work, jobs))) for _, work in jobs.owners()]
+        pressing = self.stale.union(*(items for can_wait, items in needs if not can_wait))
+        begun = [items for _, items in needs if items & pressing]
+        rest = [items for _, items in needs if items & self._unknown and not items & pressing]
+        return self._unknown.difference(*begun, *rest[:FIRST_READINGS])
 
     def _take_stock(self) -> None:
         world, jobs = self._world, self._jobs

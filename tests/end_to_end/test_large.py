@@ -12,6 +12,7 @@ from boards.gitea.address import parse
 from boards.gitea.api import Api
 from boards.gitea.projects import LARGE_BOARD
 from policies.threads import Thread
+from runner.observe.agenda import FIRST_READINGS
 from tests.benchmarks.large import Size, fill, rows_of
 from tests.rigs.agent import QUESTION
 
@@ -23,7 +24,7 @@ def is_settled(poll):
 
 def test_large_project_is_read_only_where_it_changed(story):
     proxy = story.use_proxy()
-    pulls = fill(story, Size(cards=LARGE_BOARD, pulls=3, files=1))
+    pulls = fill(story, Size(cards=LARGE_BOARD, pulls=FIRST_READINGS + 1, files=1))
     story.agent.does(QUESTION)
     first, second, third = (story.card(f"Card {n}.", column=None) for n in range(3))
     story.start()
@@ -41,7 +42,7 @@ def test_large_project_is_read_only_where_it_changed(story):
         )
         return len(proxy.calls)
 
-    story.waits(pulls[0], "test", "needs an approval")
+    story.waits(pulls[-1], "needs an approval")
     mark = all_is_read()
     story.bot.comment(pulls[1], "A remark.")
     story.ann.drag(first, "Ai")
