@@ -1,5 +1,6 @@
-"""No job asks again for a comment or a time entry, so a refusal of one has to reach a person."""
+"""Writes that go wrong in ways that a plain second try would hide, or make worse."""
 
+from tests.rigs.agent import answer
 from tests.rigs.proxy import reply
 
 
@@ -22,3 +23,24 @@ def test_refused_comment_and_time_entry_raise_an_alert_and_the_card_goes_on(stor
 
     story.until(lambda: any("minutes of time" in alert for alert in story.alerts()))
     assert any("a comment" in alert and "Resolved" not in alert for alert in story.alerts())
+
+
+def test_comment_that_takes_effect_after_its_request_has_failed_is_not_sent_again(story):
+    story.agent.does(answer("It is blue."))
+    card, held = story.card(), []
+
+    def meddle(call):
+        if not call.path.endswith(f"/issues/{card}/comments"):
+            return None
+        if call.method == "POST" and not held:
+            held.append(call)
+            return reply(504)
+        answered = call.forward()
+        if len(held) == 1 and "cannot write" in story.worker.log:
+            held.append(held[0].forward())  # Just too late for the first look-up.
+        return answered
+
+    story.use_proxy().meddle = meddle
+    story.start().reaches(card, "Testing")
+
+    assert len(story.said(card)) == 1
