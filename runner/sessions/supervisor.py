@@ -36,6 +36,7 @@ T = TypeVar("T")
 log = structlog.get_logger()
 
 FORGOTTEN = timedelta(days=3)
+REMOVAL_SECONDS = 300
 
 
 class Supervisor:
@@ -151,7 +152,9 @@ class Supervisor:
                 outcome = replace(outcome, event=outcome.event.but(ending=ending))
             await _until_done(partial(self._record, row, outcome), "record", row)
             if not outcome.stranded:
-                await _until_done(partial(self._remove, row.workspace), "remove", row)
+                with suppress(TimeoutError):  # It is then left to a sweep.
+                    async with asyncio.timeout(REMOVAL_SECONDS):
+                        await _until_done(partial(self._remove, row.workspace), "remove", row)
         finally:
             del self._attended[row.workspace]
         self._acted(row.job)
