@@ -36,6 +36,7 @@ def declare(
             row.blocker = same.blocker
             changed.append(row)
     db.add_all(new.values())
+    db.flush()  # Gives them their ids.
     return [*changed, *new.values()]
 
 
