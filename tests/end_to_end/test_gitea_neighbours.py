@@ -42,6 +42,7 @@ def below(town, tmp_path):
         people["crew"] = gitea.person("crew", BOT_SCOPES)
         own = copy(town)
         own.gitea, own.people = gitea, people
+        vars(own).pop("_database", None)
         yield stack.enter_context(Story(own, tmp_path)), f"{front.url}/code"
 
 
