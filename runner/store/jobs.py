@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, col, or_, select, update
 
 from policies.chat.state import Conversation
 from policies.jobs.alerts import Alerts
@@ -105,13 +106,17 @@ class Jobs:
         self, name: str, decision: Decision[State], events: Sequence[InboxRow], now: datetime
     ) -> list[BlockerRow]:
         """The decision, and the end of the events behind it: all or nothing."""
-        state = decision.state
+        state, before = decision.state, self.awake[name]
+        changes: dict[str, Any] = {
+            "pull": state.pull if isinstance(state, Work) else None,
+            "wake": decision.wake,
+            "asleep": decision.asleep and not decision.awaited,
+        }
+        # The queue's and the chats' states are large, so they are neither read back nor rewritten.
+        changes |= {} if state == before.state else {"state": state}
+        row = JobRow(**{key: changes.get(key, getattr(before, key)) for key in JobRow.model_fields})
         with self._store.transaction() as db:
-            row = db.get_one(JobRow, name)
-            if isinstance(state, Work):
-                row.pull = state.pull
-            row.state, row.wake = state, decision.wake
-            row.asleep = decision.asleep and not decision.awaited
+            db.exec(update(JobRow).where(col(JobRow.name) == name).values(changes))
             for each in decision.history:
                 detail = json.dumps(vars(each))
                 db.add(HistoryRow(at=now, job=name, what=type(each).__name__, detail=detail))
