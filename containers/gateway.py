@@ -87,4 +87,5 @@ class Gateway:
         except httpx.RequestError as error:
             cause = type(error).__name__
             return await call.refuse(502, f"The gateway cannot reach the model: {cause}.")
-        return await call.relay(reply, model.metering() if model.metering else None)
+        overhear = model.metering(reply.status_code) if model.metering else None
+        return await call.relay(reply, overhear)

@@ -21,5 +21,5 @@ class ModelRoute:
     """The headers that carry the real key."""
     refusal: Callable[[str, str, bytes], str | None]
     """Why a request with this method, path and body may not pass, if it may not."""
-    metering: Callable[[], Callable[[bytes], None]] | None = None
-    """Called for each reply. What it returns is shown every piece of the body."""
+    metering: Callable[[int], Callable[[bytes], None]] | None = None
+    """Called with each reply's status. What it returns is shown every piece of the body."""

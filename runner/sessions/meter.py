@@ -1,8 +1,9 @@
-"""The tokens that the provider's own replies report, whatever in the container asked for them."""
+"""What the provider's own replies report, whatever in the container asked for them."""
 
 import re
 from collections import Counter
 from collections.abc import Callable
+from http import HTTPStatus
 
 from policies.spending import Tokens
 
@@ -15,6 +16,7 @@ class Meter:
     def __init__(self, calling: Callable[[], None]) -> None:
         self._calling = calling
         self._total: Counter[bytes] = Counter()
+        self.was_turned_away = False
 
     @property
     def tokens(self) -> Tokens:
@@ -24,9 +26,10 @@ class Meter:
         cached = total[b"cache_read_input_tokens"] + within
         return Tokens(max(0, fresh), cached, total[b"output_tokens"])
 
-    def call(self) -> Callable[[bytes], None]:
+    def call(self, status: int) -> Callable[[bytes], None]:
         """Gives what takes the reply, piece by piece. A stream repeats its figures as they grow."""
         self._calling()
+        self.was_turned_away |= status == HTTPStatus.TOO_MANY_REQUESTS
         reported, counted, tail = Counter[bytes](), Counter[bytes](), b""
 
         def overhear(piece: bytes) -> None:

@@ -105,6 +105,9 @@ class Watch:
             case Interrupted() if found is State.ABSENT and self.progress.trouble:
                 # The gateway was there all along, so it was the provider that broke off.
                 return Limited(Hold(Reason.MODEL_DOWN, clock.now()))
+            case Limited(Hold(reason=Reason.USAGE_LIMIT)) if not self.meter.was_turned_away:
+                # The agent can write to that output. A limit that is real shows at the next try.
+                return Limited(Hold(Reason.THROTTLED, clock.now()))
             case Failed(Cause.COST_CAP):  # It was given the tightest of several limits.
                 return self.overspent() or Interrupted()
             case _:

@@ -102,7 +102,7 @@ async def test_reply_is_metered_to_its_end_though_the_agent_hangs_up(tmp_path, m
 
     async with await asyncio.start_server(provider, "127.0.0.1", 0) as server:
         upstream = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        async with agent(upstream, tmp_path, monkeypatch, metering=lambda: overhear) as client:
+        async with agent(upstream, tmp_path, monkeypatch, metering=lambda _: overhear) as client:
             async with client.stream("POST", "/v1/messages", content="{}") as reply:
                 assert reply.status_code == 200
             hung_up.set()

@@ -85,7 +85,7 @@ def test_meter_counts_each_reply_once_however_it_is_cut(size):
     meter = Meter(lambda: None)
 
     for events in (anthropic, openai, [{"input_tokens": 123_456}]):
-        overhear, reply = meter.call(), "\n\n".join(map(json.dumps, events)).encode()
+        overhear, reply = meter.call(200), "\n\n".join(map(json.dumps, events)).encode()
         for start in range(0, len(reply), size):
             overhear(reply[start : start + size])
 

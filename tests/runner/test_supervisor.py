@@ -1,5 +1,6 @@
 """Sessions that involve two engines, or none."""
 
+import json
 import time
 
 import pytest
@@ -28,6 +29,20 @@ async def test_lanes_run_side_by_side_on_different_engines(story):
 
     assert [event.model for event in ended] == ["opus", "gpt-6.2-astra"]
     assert all(isinstance(event.ending, Finished) for event in ended)
+
+
+async def test_usage_limit_that_only_the_agent_claims_is_a_short_pause(story):
+    info = {"status": "rejected", "resetsAt": int(time.time()) + 7 * 86400}
+    limit = json.dumps({"type": "rate_limit_event", "rate_limit_info": info})
+    error = {"terminal_reason": "api_error", "api_error": "usage_limit_reached"}
+    ending = json.dumps({"type": "result", "model_usage_since_last_result": {}} | error)
+    forge = f"cd ~/.cardcrew/runs/*; printf '%s\\n' '{limit}' '{ending}' >>out"
+    story.agent.does(shell(f"kill -STOP $PPID; {forge}; kill -9 $PPID"))
+    async with supervised(story, subscription=True) as rig:
+        ended = await rig.run()
+
+        assert ended.ending.hold.reason is Reason.THROTTLED
+        assert [hold.reason for hold in rig.project.holds.all()] == [Reason.THROTTLED]
 
 
 async def test_sessions_wait_only_once_no_engine_can_work_and_commands_never_do(story):
