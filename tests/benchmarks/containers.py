@@ -67,7 +67,10 @@ def main():
     options = parser.parse_args()
     table = Table("", "Back end", "Measured", "Target", title=f"{os.cpu_count()} cores")
     asyncio.run(toolkit.installed())
-    with tempfile.TemporaryDirectory() as folder, Town(Path(folder), tools.install()) as town:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Town(Path(folder), tools.install(), stock=True) as town,
+    ):
 
         def measure(what, backend):
             with Story(town, Path(folder) / f"{what.__name__}-{backend}") as story:

@@ -32,7 +32,10 @@ def idle(story):
     return f"{worker.memory_info().rss / 1e6:.0f} MB, {worker.cpu_percent():.1f}% of a core"
 
 
-with tempfile.TemporaryDirectory() as folder, Town(Path(folder), tools.install()) as town:
+with (
+    tempfile.TemporaryDirectory() as folder,
+    Town(Path(folder), tools.install(), stock=True) as town,
+):
     for backend, settings in (("docker", docker_settings()), ("lxd", lxd_settings())):
         if settings:
             with Story(town, Path(folder) / backend) as story:

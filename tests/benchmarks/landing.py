@@ -59,7 +59,10 @@ def overhead(story, ci, pulls, before):
     return f"{len(ci.runs)} run; overhead {opening + moving + marking:.1f} s ({parts})"
 
 
-with tempfile.TemporaryDirectory() as temporary, Town(Path(temporary), tools.install()) as town:
+with (
+    tempfile.TemporaryDirectory() as temporary,
+    Town(Path(temporary), tools.install(), stock=True) as town,
+):
     for round, position in enumerate([int(each) for each in sys.argv[1:]] or [None]):
         with Story(town, Path(temporary) / str(round)) as story:
             print(land(story, position), flush=True)

@@ -44,7 +44,7 @@ def main():
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        town = stack.enter_context(Town(folder, tools.install()))
+        town = stack.enter_context(Town(folder, tools.install(), stock=True))
         chats = {"Queue": stack.enter_context(Telegram()), "Deny": stack.enter_context(Slack())}
         roles = ("listens", "shares the bot")
         stories = {role: stack.enter_context(Story(town, folder / role[0])) for role in roles}
