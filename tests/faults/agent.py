@@ -16,8 +16,9 @@ EDITS = ("change", "show", "hold", "slip", "break")
 """`show` adds a screenshot and a note. `hold` waits for the person. CI fails on the last two, and
 only a `slip` can be repaired. The other orders are `ask` and `explain`."""
 
+# A full disk must not leave an empty file, which would take a second commit to fill.
 _WRITE = """
-[ -s {name} ] || echo {serial} >{name}
+[ -e {name} ] || {{ echo {serial} >/tmp/new && mv /tmp/new {name}; }}
 git add -A; git diff --cached --quiet || git commit -qm 'Write {name}'
 echo "{name} holds $(git show HEAD:{name})"
 """
