@@ -1,5 +1,6 @@
 """Tokens, and what they cost where the engine does not say."""
 
+import re
 from collections.abc import Mapping
 
 from policies.value import Value
@@ -37,5 +38,7 @@ class Tokens(Value):
 
 
 def price_of(model: str, own: Mapping[str, Price]) -> Price:
-    listed = (LIST_PRICES[word] for word in model.split("-") if word in LIST_PRICES)
+    listed = (
+        LIST_PRICES[word] for word in re.split(r"[^a-z]+|plan$", model) if word in LIST_PRICES
+    )
     return own.get(model) or next(listed, UNKNOWN_PRICE)

@@ -73,8 +73,9 @@ def read_variables(file: Path) -> dict[str, str]:
     text = read_text(file, "Let the worker's user read it.") if there else ""
     for entry in parse_stream(io.StringIO(text)):
         # The file may also be an application's, whose lines are none of our business.
+        line = entry.original.string
         unread = entry.error or (entry.key and entry.value is None)
-        if unread and (ours := _VARIABLE.search(entry.original.string)):
+        if unread and re.search("[=:]", line) and (ours := _VARIABLE.search(line)):
             raise SetupError(f"{file}: cannot read {ours[0]}. Write {ours[0]}='value' on one line.")
     found = dotenv_values(stream=io.StringIO(text))
     return {name: value for name, value in found.items() if value is not None}

@@ -56,7 +56,9 @@ def upkeep(work: Work, facts: Situation, now: datetime) -> Decision[Work]:
 def idle(work: Work, facts: Situation, *blockers: b.Blocker) -> Decision[Work]:
     """Nothing to do. Only an open pull request is still worth watching."""
     asleep = facts.pull_state is not PullState.OPEN
-    if asleep and not work.engaged:  # Its row stays for good, and the text can be read again.
+    # Its row stays for good. A stranger's text must too, since reading it again would not count.
+    readable = work.description and facts.trust.obeys(work.description.author)
+    if asleep and readable and not work.engaged:
         work = work.but(description=None)
     return Decision(work.but(phase=Resting()), blockers={work.home: blockers}, asleep=asleep)
 

@@ -241,6 +241,16 @@ def test_strangers_edit_after_the_move_waits_for_another_move():
     assert step(Work(HOME, "card-1"), card(changed_since_move=True)).state.phase == Queued(Build())
 
 
+def test_strangers_card_keeps_its_text_while_it_is_closed():
+    theirs = card(description=card().description.but(author="guest:eve"))
+    queued = step(Work(HOME, "card-1"), theirs).state
+
+    closed = step(queued, theirs.but(open=False))
+
+    assert closed.asleep
+    assert step(closed.state, theirs).state.description == theirs.description
+
+
 def test_stale_mark_comes_off_before_the_card_is_claimed_again():
     writes = step(Work(HOME, "card-1"), card(stale_mark=True), turn=True).writes
 

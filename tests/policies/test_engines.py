@@ -111,4 +111,5 @@ def test_fallbacks_outage_is_forgotten_once_the_first_engine_works_again():
 def test_price_is_the_teams_own_or_the_familys_or_a_high_guess():
     assert Tokens(10**6, 2 * 10**6, 10**5).cost(price_of("gpt-7-sol", {})) == pytest.approx(3.2)
     assert price_of("opus", {"opus": (1, 2, 3)}) == (1, 2, 3)
+    assert price_of("opus[1m]", {}) == price_of("opusplan", {}) == price_of("opus", {})
     assert price_of("console", {}) == UNKNOWN_PRICE

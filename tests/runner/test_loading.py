@@ -95,6 +95,8 @@ def test_environment_wins_over_the_projects_own_file_which_replaces_the_shared_o
 
     config.with_name(".env").write_text("GITEA_TOKEN=shared\nGITEA_PASSWORD=other\nUNRELATED=1")
     assert token() == "shared"
+    config.with_name(".env").write_text("unset DOCKER_HOST\nOPENAI_API_KEY\nGITEA_TOKEN=shared")
+    assert token() == "shared"
     config.with_suffix(".env").write_text("GITEA_TOKEN = 'own' # a comment")
     assert token() == "own"
     assert load_environment(config).gitea_password is None
