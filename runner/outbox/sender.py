@@ -185,8 +185,9 @@ class Sender:
         try:
             return await self._actions.send(write, stamp)
         except Refused:
-            if found := await self._actions.find(write, stamp):
-                return found
+            with suppress(Missing):  # Such as the list of times, where tracking is off.
+                if found := await self._actions.find(write, stamp):
+                    return found
             raise
 
 
