@@ -106,8 +106,9 @@ async def _trace(api: Api, issue: Json) -> str:
 async def _edited(api: Api, at: _Cursor) -> list[Thread]:
     """Editing a comment leaves its issue's time as it was."""
     me, since = await api.me(), at.edits_since or at.since
+    under_way = int(api.time.timestamp())  # More edits may come within this second.
     comments = await api.all(f"{api.repo}/issues/comments", since=_moment(since).isoformat())
-    at.edits_since = max((_second(comment) + 1 for comment in comments), default=since)
+    at.edits_since = min(under_way, max((_second(c) + 1 for c in comments), default=since))
     at.edits_asked = time.time()
     return [
         Thread("pull" if pull else "card", (pull or comment["issue_url"]).rpartition("/")[2])
