@@ -48,11 +48,9 @@ class GiteaBoard:
         return places
 
     async def card(self, key: str) -> Card:
-        timeline, dependencies = await asyncio.gather(
-            self._api.timeline(key), self._dependencies(key)
+        issue, timeline, dependencies = await asyncio.gather(
+            self._api.get(self._issue(key)), self._api.timeline(key), self._dependencies(key)
         )
-        # After the timeline, or a new move could be paired with the labels from before it.
-        issue = await self._api.get(self._issue(key))
         project, me = await self._project(), await self._api.me()
         moves = await project.moves(issue, timeline)
         last = moves[-1] if moves else None

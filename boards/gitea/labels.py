@@ -105,7 +105,8 @@ class LabelProject:
         return moves
 
     async def column(self, issue: Json, move: Moved | None, seen: Column | None) -> Column | None:
-        return self._labels.of(issue)
+        """The issue was read beside its timeline, so its labels may be older than the move."""
+        return self._labels.of(await self._api.get(f"{self._api.repo}/issues/{issue['number']}"))
 
     async def move(self, issue: Json, to: Column) -> None:
         await self._labels.put(issue, to)
