@@ -37,7 +37,8 @@ class QuickCI:
 
     def _serve(self):
         while not self._stopping.wait(0.1):
-            for head in self.git("for-each-ref", "--format=%(objectname)", "refs/pull"):
+            for ref in sorted(self._repository.glob("refs/pull/*/head")):
+                head = ref.read_text().strip()
                 if head not in self._seen:
                     self._seen.add(head)
                     if state := self.verdict(self.files(head)):

@@ -6,6 +6,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+import time
 from contextlib import ExitStack, closing, suppress
 
 import docker
@@ -62,7 +63,7 @@ class Story(ExitStack):
         self.worker = self.enter_context(WorkerProcess(folder / "w", self.bot, town.path, env))
         self.worker.start_process = town.start
         self.settings = self.worker.settings
-        self.settings["poll"] = {"seconds": 0.25}
+        self.settings["poll"] = {"seconds": 0.7}
         if engine := os.environ.get("CARDCREW_TEST_ENGINE"):
             use_engine(self, engine)
         self.callback(self.agent.release_all)
@@ -248,9 +249,12 @@ class Story(ExitStack):
             process = self.worker.process
             if self.revive and process.poll() is not None:
                 self.revive()
-            return check()
+            began = time.monotonic()
+            if not (found := check()):  # A dear question must not starve what it waits for.
+                time.sleep(min(0.5, 8 * (time.monotonic() - began)))
+            return found
 
-        return wait_for(checked, seconds, every=0.2)
+        return wait_for(checked, seconds, every=0.1)
 
     def reaches(self, card, column):
         self.until(lambda: self.town.column_of(self.ann.repo, card) == column)
