@@ -30,7 +30,7 @@ def held(rig, reason):
 
 async def test_a_failing_setup_is_tried_a_bounded_number_of_times(story, docker, monkeypatch):
     monkeypatch.setattr(keeper, "PAUSES", (timedelta(0),) * 2)
-    use_environment(story, docker, setup="echo stuck; sleep 600", setup_minutes=0.005)
+    use_environment(story, docker, setup="echo stuck; sleep 600", setup_minutes=0.05)
     tries, prepare = [], builder.Builder.prepare
     monkeypatch.setattr(builder.Builder, "prepare", lambda *a: tries.append(1) or prepare(*a))
 
@@ -41,7 +41,7 @@ async def test_a_failing_setup_is_tried_a_bounded_number_of_times(story, docker,
         assert len(tries) == 3
         assert not rig.supervisor.busy
         (hold,) = rig.project.holds.all()
-        assert hold.detail == "stuck\nIt had not ended after 0.005 minutes."
+        assert hold.detail == "stuck\nIt had not ended after 0.05 minutes."
         assert story.containers() == images(story) == []
 
 
