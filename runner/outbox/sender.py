@@ -26,10 +26,12 @@ from policies.writes import (
     Land,
     LogTime,
     MarkMerged,
+    OpenPull,
     React,
     Receipt,
     Rejected,
     Rerun,
+    Revert,
     Stamp,
     Sticky,
     Success,
@@ -56,7 +58,7 @@ _EXPENDABLE = Land | MarkMerged | ClosePull | UpdateBranch | React | Rerun
 update is asked for again later. All other writes are tried for as long as it takes."""
 
 SETTLING_SECONDS = 4
-_ADDING = Comment | Sticky | Attach | LogTime | CreateCard
+_ADDING = Comment | Sticky | Attach | LogTime | CreateCard | OpenPull | Revert
 """A service may still be at work on a request that has failed for us, or whose worker has died.
 These would then be there twice, so they are looked for once more after that time."""
 

@@ -44,3 +44,24 @@ def test_comment_that_takes_effect_after_its_request_has_failed_is_not_sent_agai
     story.start().reaches(card, "Testing")
 
     assert len(story.said(card)) == 1
+
+
+def test_pull_request_that_opens_after_its_request_has_failed_is_not_asked_for_again(story):
+    """Gitea's own check for a duplicate misses one that is still being made."""
+    proxy, held = story.use_proxy(), []
+
+    def meddle(call):
+        if not call.path.endswith("/pulls"):
+            return None
+        if call.method == "POST" and not held:
+            held.append(call)
+            return reply(504)
+        answered = call.forward()
+        if len(held) == 1 and "poster=" in call.target:
+            held.append(held[0].forward())  # Just too late for the first look-up.
+        return answered
+
+    proxy.meddle = meddle
+    story.start().open_pull()
+
+    assert sum(call.method == "POST" and call.path.endswith("/pulls") for call in proxy.calls) == 1
