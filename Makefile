@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/cardcrew demo $(ARGS)
 
 test: .venv/installed
-	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 quick: .venv/installed
 	$(BIN)/pytest -q tests/policies $(ARGS)

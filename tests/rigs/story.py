@@ -63,7 +63,7 @@ class Story(ExitStack):
         self.worker = self.enter_context(WorkerProcess(folder / "w", self.bot, town.path, env))
         self.worker.start_process = town.start
         self.settings = self.worker.settings
-        self.settings["poll"] = {"seconds": 0.7}
+        self.settings["poll"] = {"seconds": 0.5}
         if engine := os.environ.get("CARDCREW_TEST_ENGINE"):
             use_engine(self, engine)
         self.callback(self.agent.release_all)
