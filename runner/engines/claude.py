@@ -84,6 +84,8 @@ class Claude(Provider):
             "ANTHROPIC_BASE_URL": GATEWAY_URL,
             "CLAUDE_CODE_MAX_RETRIES": "4",  # About 8 s, which outlasts a restart of the worker.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+            # Its advice on pull requests is wrong here, and comes with a slow `git status`.
+            "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
         }

@@ -31,10 +31,13 @@ skipDownloadErrors = true
 _CHECK_OUT = f"""
 {NO_HOOKS}; cargo=$HOME/{_CARGO}; cd {WORKSPACE}
 : >>"$HOME/.gitconfig"; git config --global user.name "$1"; git config --global user.email "$2"
+advance() {{ # An image's checkout is clean, so only the paths that differ need a look.
+  {{ [ -n "$1" ] && git read-tree -m -u "$1" HEAD 2>/dev/null; }} || git reset -q --hard
+}}
 take() {{
   git index-pack --stdin <"$cargo/$1/pack" >/dev/null
   git update-ref --stdin <"$cargo/$1/refs"
-  [ -d "$cargo/$1/lfs" ] || {{ git reset -q --hard; return; }}
+  [ -d "$cargo/$1/lfs" ] || {{ advance "$3"; return; }}
   cp -rlf "$cargo/$1/lfs" "$2" 2>/dev/null || cp -rf "$cargo/$1/lfs" "$2"
   mkdir -p "$2/info"; : >"$2/info/attributes"; git reset -q --hard
   # A file that was committed past LFS would look changed from the start.
@@ -50,13 +53,13 @@ if [ -d .git ]; then
 else
   git init -q -b "$3"
 fi
-take 0 .git; cp "$cargo/submodules" {SUBMODULE_LIST}; shift 3; n=0
+take 0 .git "$4"; cp "$cargo/submodules" {SUBMODULE_LIST}; shift 4; n=0
 while [ $# -gt 0 ]; do
   cd "{WORKSPACE}/$1"; git config "submodule.$3.url" "$4"
   own=$(git rev-parse --absolute-git-dir)/modules/$3; mkdir -p "$own"; cd "{WORKSPACE}/$2"
   if [ -e .git ]; then own=$(git rev-parse --absolute-git-dir)
   else rm -rf "$own"; git init -q -b main --separate-git-dir "$own"; fi
-  n=$((n + 1)); take $n "$own"; shift 4
+  n=$((n + 1)); take $n "$own" ""; shift 4
 done
 rm -rf "$cargo"
 """
@@ -70,12 +73,15 @@ class Cargo:
     files: dict[str, bytes | Path]
     gaps: list[str]
     """A sentence for each thing that could not be had."""
+    on_top_of: str
+    """The commit of the container's image, if it has one."""
 
     async def deliver(self, container: Container, branch: str) -> None:
         top, *below = self.parts
         bot = top.mirror.remote
         args = [word for p in below for word in (p.parent, p.path, p.name, p.mirror.remote.url)]
-        await container.put(self.files, _CHECK_OUT, bot.name, bot.email, branch, *args)
+        own = bot.name, bot.email, branch, self.on_top_of
+        await container.put(self.files, _CHECK_OUT, *own, *args)
 
 
 async def gather(
@@ -105,7 +111,7 @@ async def gather(
     finally:
         await packing
     placed = {f"{_CARGO}/{path}": content for path, content in files.items()}
-    return Cargo([top, *below], placed | {".config/git/config": _GIT_SETTINGS}, gaps)
+    return Cargo([top, *below], placed | {".config/git/config": _GIT_SETTINGS}, gaps, have or "")
 
 
 async def _pack(mirror: Mirror, commits: Iterable[str], have: str | None, into: Path) -> None:
