@@ -3,6 +3,7 @@
 import gc
 import importlib
 
+from ops.demo import processes
 from runner.messages.rendering import templates
 
 for name in (
@@ -18,5 +19,6 @@ for name in (
     "anyio._backends._asyncio",
 ):
     importlib.import_module(name)
+processes.end_with_parent()  # And each fork ends with this process.
 templates()
 gc.freeze()
