@@ -36,9 +36,8 @@ class QuickCI:
         self.runs.clear()
 
     def _serve(self):
-        while not self._stopping.wait(0.1):
-            for ref in sorted(self._repository.glob("refs/pull/*/head")):
-                head = ref.read_text().strip()
+        while not self._stopping.wait(0.2):
+            for head in self.git("for-each-ref", "--format=%(objectname)", "refs/pull"):
                 if head not in self._seen:
                     self._seen.add(head)
                     if state := self.verdict(self.files(head)):
