@@ -2,11 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-
-from policies.errors import Unavailable
-from policies.retry import AFTER_OUTAGE, Retry
-from runner import troubles
+from datetime import UTC, datetime
 
 
 def now() -> datetime:
@@ -23,10 +19,3 @@ async def wait(event: asyncio.Event, until: datetime) -> None:
         async with asyncio.timeout((until - now()).total_seconds()):
             await event.wait()
     event.clear()
-
-
-def after_outage(earlier: Retry | None, error: Exception) -> Retry:
-    """The next try, and never sooner than the service asked for."""
-    retry = Retry.after(earlier, troubles.reason(error), now(), AFTER_OUTAGE)
-    asked = timedelta(seconds=error.retry_after if isinstance(error, Unavailable) else 0)
-    return retry.but(until=max(retry.until, now() + asked))

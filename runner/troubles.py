@@ -1,9 +1,13 @@
-"""Telling an outage or a full disk from a fault of the worker's own."""
+"""Telling an outage or a full disk from a fault of the worker's own, and when to try again."""
+
+from datetime import timedelta
 
 import structlog
 from sqlalchemy.exc import OperationalError
 
-from policies.errors import ServiceError
+from policies.errors import ServiceError, Unavailable
+from policies.retry import AFTER_OUTAGE, Retry
+from runner import clock
 
 log = structlog.get_logger()
 
@@ -20,3 +24,10 @@ def reason(error: Exception) -> str:
 def warn(event: str, error: Exception, **about: object) -> None:
     """With a traceback only where that would help."""
     log.warning(event, **about, reason=reason(error), exc_info=not is_outside(error) and error)
+
+
+def after_outage(earlier: Retry | None, error: Exception) -> Retry:
+    """The next try, and never sooner than the service asked for."""
+    retry = Retry.after(earlier, reason(error), clock.now(), AFTER_OUTAGE)
+    asked = timedelta(seconds=error.retry_after if isinstance(error, Unavailable) else 0)
+    return retry.but(until=max(retry.until, clock.now() + asked))

@@ -82,7 +82,7 @@ class Worker:
                         self._pulse.beat(clock.now())
                     if retry is None:
                         troubles.warn("cannot go on for now", error)
-                    retry, self._news = clock.after_outage(retry, error), True
+                    retry, self._news = troubles.after_outage(retry, error), True
                     self._watch.suspect()
                     await clock.sleep(retry.until)
                 else:

@@ -59,7 +59,7 @@ class Exchange:
                     retry = None
                 if retry is None or retry.reason != troubles.reason(error):
                     troubles.warn("cannot listen", error, chat=self._chat.name)
-                retry = clock.after_outage(retry, error)
+                retry = troubles.after_outage(retry, error)
                 await clock.sleep(retry.until)
 
     async def _listen(self) -> NoReturn:

@@ -90,7 +90,7 @@ class Agenda:
             unreadable = self._world.unreadable
             if item not in unreadable:
                 troubles.warn("cannot read", error, what=str(item.thread))
-            unreadable[item] = clock.after_outage(unreadable.get(item), error)
+            unreadable[item] = troubles.after_outage(unreadable.get(item), error)
             self.stale.add(item)
             return False
         self._world.unreadable.pop(item, None)

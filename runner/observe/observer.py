@@ -11,7 +11,7 @@ from boards.protocols import Threads
 from policies.errors import ServiceError
 from policies.jobs.work import Work
 from policies.threads import Thread
-from runner import clock
+from runner import clock, troubles
 from runner.observe.agenda import Agenda
 from runner.observe.following import Follower
 from runner.observe.reader import Reader
@@ -100,7 +100,7 @@ class Observer:
             except ServiceError as error:
                 if world.outage is None or world.outage.reason != str(error):
                     log.error("cannot read the project", reason=str(error))
-                retry = clock.after_outage(world.outage, error)
+                retry = troubles.after_outage(world.outage, error)
                 pause = timedelta(seconds=max(feed.pace.poll for feed in self._feeds))
                 world.outage = retry.but(until=max(retry.until, clock.now() + pause))
                 return True

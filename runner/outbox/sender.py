@@ -102,7 +102,7 @@ class Sender:
                 except Exception as error:  # Outages, and faults here such as a full disk.
                     if retry is None:
                         troubles.warn("cannot write", error, lane=lane)
-                    retry = clock.after_outage(retry, error)
+                    retry = troubles.after_outage(retry, error)
                     await clock.sleep(retry.until)
         finally:
             del self._lanes[lane]

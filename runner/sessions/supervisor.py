@@ -205,6 +205,6 @@ async def _until_done(
         except Exception as error:
             if retry is None:
                 troubles.warn(f"cannot {verb}", error, session=row.id)
-            retry = clock.after_outage(retry, error)
+            retry = troubles.after_outage(retry, error)
             report(retry)
             await clock.sleep(retry.until)
