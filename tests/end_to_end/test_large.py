@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import aclosing
+from datetime import datetime
 
 import anyio
 import pytest
@@ -93,5 +94,11 @@ async def test_feed_names_what_hid_in_the_same_second_and_later_edits(story, mon
             rows.add("comment", type=31, poster_id=1, issue_id=issue, updated_unix=2**31 - 1)
         assert await namings() == 1
 
-        story.ann.call("PATCH", f"/issues/comments/{said['id']}", body="Two")
-        assert [await namings(), await namings()] == [1, 0]
+        for text in ("Two", "Three"):  # Mostly within one second.
+            edited = story.ann.call("PATCH", f"/issues/comments/{said['id']}", body=text)
+            assert await namings() == 1
+        while api.time <= datetime.fromisoformat(edited["updated_at"]):
+            await anyio.sleep(0.2)
+            await api.fetch(api.repo)
+        await namings()  # It may be named once more, now that its second is over.
+        assert await namings() == 0
